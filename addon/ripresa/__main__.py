@@ -1,0 +1,3 @@
+from ripresa.cli.main import main
+
+main(prog_name="ripresa")
