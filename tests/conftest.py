@@ -1,0 +1,19 @@
+import contextlib
+
+import pytest
+
+from rig.mosquitto import Mosquitto
+
+
+@pytest.fixture
+def make_broker(tmp_path_factory):
+    """Starts a Mosquitto with the given options, and ends it after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(
+            Mosquitto(tmp_path_factory.mktemp("mosquitto"), **options)
+        )
+
+
+@pytest.fixture
+def broker(make_broker):
+    return make_broker()
