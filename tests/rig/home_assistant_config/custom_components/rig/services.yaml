@@ -1,0 +1,4 @@
+record:
+echo:
+fail:
+slow:
