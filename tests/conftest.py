@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from rig.mosquitto import Mosquitto
+from rig.proxy import Proxy
 
 
 @pytest.fixture
@@ -17,3 +18,9 @@ def make_broker(tmp_path_factory):
 @pytest.fixture
 def broker(make_broker):
     return make_broker()
+
+
+@pytest.fixture
+def proxy(broker):
+    with contextlib.closing(Proxy(broker)) as proxy:
+        yield proxy

@@ -16,7 +16,7 @@ class Message:
     packet_id: int = 0
     response_topic: str | None = None
     correlation_data: bytes | None = None
-    # Set for durable subscriptions at QoS 1. It does nothing once that connection is gone.
+    # Set for durable subscriptions. It does nothing once that connection is gone.
     acknowledge: Callable[[], None] | None = None
 
 
@@ -39,7 +39,8 @@ class Broker(Protocol):
 
         A durable subscription is at QoS 1, is queued by the broker while we are away, and its
         handler must acknowledge. Any other is at QoS 0. Each new handler gets the topic's
-        retained message, marked as such. A publish made after this call follows it on the wire.
+        retained message, or a newer one that we have seen since, marked as retained. A publish
+        made after this call follows it on the wire. Raises ValueError for an invalid filter.
         """
 
     def publish(
