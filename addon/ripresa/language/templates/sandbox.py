@@ -1,0 +1,196 @@
+"""Jinja's immutable sandbox, with the limits checked at every loop round, call and filter.
+
+Whatever can make a large value in a single operation is checked before it runs. The environment's
+globals, filters and tests are the allow-list: a template that needs more goes to Home Assistant.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any
+
+from jinja2 import Undefined, nodes, pass_context
+from jinja2.runtime import Context as JinjaContext
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
+
+from ripresa.language.templates import functions, time_functions
+from ripresa.language.templates.functions import Function
+from ripresa.language.templates.limits import MAX_INTEGER_BITS, RENDERING, allow, weigh
+from ripresa.language.templates.results import as_key
+
+# Filters and methods for which a number is a size.
+_PADDING = {"batch", "center", "expandtabs", "ljust", "rjust", "slice", "to_bytes", "zfill"}
+# Those that print the whole of a nested value.
+_PRINTING = {"format", "join", "pprint", "string", "tojson"}
+_FORMAT_WIDTH = re.compile(r"[%:][^%:{}\s\d]{0,3}(\d*)\.?(\d*)")
+_SEQUENCES = (str, bytes, list, tuple)
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+
+
+def _allow_format(text: str) -> None:
+    allow(sum(int(width or 0) for widths in _FORMAT_WIDTH.findall(text) for width in widths))
+
+
+def _allow_operation(name: str, subject: Any, arguments: tuple[Any, ...]) -> None:
+    if name in _PADDING:
+        allow(max((size for size in arguments if isinstance(size, int)), default=0))
+    elif name == "indent" and arguments and isinstance(arguments[0], int):
+        allow(arguments[0] * (str(subject).count("\n") + 1))
+    elif name == "replace" and isinstance(subject, str) and len(arguments) >= 2:
+        allow(subject.count(str(arguments[0])) * len(str(arguments[1])))
+    elif name in _PRINTING:
+        weigh((subject, arguments))
+        if name == "format":
+            _allow_format(str(subject))
+        elif name == "join" and arguments and isinstance(arguments[0], Sized):
+            allow(len(subject) * len(arguments[0]))
+
+
+def _sized(value: Any) -> Any:
+    if isinstance(value, _SEQUENCES):
+        allow(len(value))
+    return value
+
+
+def _weighed(value: Any) -> Any:
+    weigh(value)
+    return value
+
+
+def _paced(items: Iterable[Any]) -> Iterator[Any]:
+    tick = RENDERING.get().tick
+    for item in items:
+        tick()
+        yield item
+
+
+def _limited(name: str, function: Function) -> Function:
+    wants = getattr(getattr(function, "jinja_pass_arg", None), "name", None)
+
+    # Taking the context also keeps Jinja from running the filter while it compiles.
+    @pass_context
+    def limited(context: JinjaContext, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+        RENDERING.get().tick()
+        if name == "join":
+            value = list(value)
+        elif name == "sum":
+            value = _paced(value)
+        _allow_operation(name, value, (*args, *kwargs.values()))
+        if wants is None:
+            return _sized(function(value, *args, **kwargs))
+        first = {"context": context, "eval_context": context.eval_ctx, "environment": SANDBOX}
+        return _sized(function(first[wants], value, *args, **kwargs))
+
+    return limited
+
+
+class _Limiter(NodeTransformer):
+    """Routes loops, `~` and literals, for which the sandbox has no hook, through the limits."""
+
+    def _through(self, name: str, node: nodes.Node) -> nodes.Filter:
+        return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.iter = self._through("(paced)", node.iter)
+        return node
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        self.generic_visit(node)
+        return self._through("(concat)", nodes.List(node.nodes, lineno=node.lineno))
+
+    def visit_List(self, node: nodes.Node) -> nodes.Node:
+        self.generic_visit(node)
+        is_target = getattr(node, "ctx", "load") != "load"
+        return node if is_target else self._through("(weighed)", node)
+
+    visit_Dict = visit_Tuple = visit_List
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
+
+    def __init__(self) -> None:
+        super().__init__(
+            extensions=["jinja2.ext.loopcontrols", "jinja2.ext.do"],
+            finalize=lambda value: value if type(value) is str else _weighed(value),
+            optimized=False,
+        )
+        # It draws from the process's own random numbers.
+        del self.globals["lipsum"]
+        for module in (functions, time_functions):
+            self.globals.update(module.GLOBALS)
+            self.filters.update(module.FILTERS)
+            self.tests.update(module.TESTS)
+        self.filters = {name: _limited(name, each) for name, each in self.filters.items()}
+        self.filters["(paced)"] = pass_context(lambda _, items: _paced(items))
+        self.filters["(weighed)"] = _weighed
+        self.filters["(concat)"] = lambda parts: "".join(map(str, _weighed(parts)))
+
+    def with_limits(self, tree: nodes.Template) -> nodes.Template:
+        _Limiter().visit(tree)
+        tree.set_environment(self)
+        return tree
+
+    @staticmethod
+    def concat(parts: Iterable[str]) -> str:  # type: ignore[override]
+        kept, size = [], 0
+        for part in parts:
+            size += len(part)
+            allow(size)
+            kept.append(part)
+        return "".join(kept)
+
+    def call_binop(self, context: JinjaContext, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            return _sized(left + right)
+        if isinstance(left, int) and isinstance(right, int):
+            if operator == "*":
+                allow(left.bit_length() + right.bit_length(), MAX_INTEGER_BITS)
+            elif operator == "**":
+                allow((abs(left).bit_length() - 1) * max(right, 0), MAX_INTEGER_BITS)
+        elif operator == "*":
+            for items, times in ((left, right), (right, left)):
+                if isinstance(items, _SEQUENCES) and isinstance(times, int):
+                    allow((weigh(items) - 1) * times)
+        elif operator == "%" and isinstance(left, str):
+            _allow_operation("format", left, (right,))
+        return self.binop_table[operator](left, right)
+
+    def call(self, context: JinjaContext, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        RENDERING.get().tick()
+        method = getattr(function, "__wrapped__", function)
+        owner = None if isinstance(method, Undefined) else getattr(method, "__self__", None)
+        if isinstance(owner, str | bytes | int):
+            if method.__name__ == "join" and args:
+                args = (list(args[0]), *args[1:])
+                _allow_operation("join", args[0], (owner,))
+            else:
+                _allow_operation(method.__name__, owner, args)
+        elif isinstance(owner, dict) and method.__name__ == "get" and args:
+            args = (_stored_key(owner, args[0]), *args[1:])
+        return _sized(super().call(context, function, *args, **kwargs))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return super().getitem(obj, _stored_key(obj, argument) if type(obj) is dict else argument)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if isinstance(obj, Namespace):
+            return not attr.startswith(("__", "_Namespace"))
+        return super().is_safe_attribute(obj, attr, value)
+
+
+def _stored_key(mapping: dict[Any, Any], key: Any) -> Any:
+    """JSON keeps a mapping's numeric keys as text, and `rooms[1]` must still find them."""
+    if isinstance(key, int | float) and key not in mapping and as_key(key) in mapping:
+        return as_key(key)
+    return key
+
+
+SANDBOX = Sandbox()
