@@ -2,6 +2,8 @@ import contextlib
 
 import pytest
 
+from rig.engine import Engine
+from rig.home_assistant_fixtures import house, make_device, make_house, shared_house  # noqa: F401
 from rig.mosquitto import Mosquitto
 from rig.proxy import Proxy
 
@@ -24,3 +26,12 @@ def broker(make_broker):
 def proxy(broker):
     with contextlib.closing(Proxy(broker)) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def engine(tmp_path, broker):
+    """Not started yet: write its flows, then call `start`. A failing test shows its log."""
+    engine = Engine(tmp_path, broker)
+    yield engine
+    engine.kill()
+    print(engine.log)

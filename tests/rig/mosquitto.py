@@ -24,6 +24,11 @@ def _program(name):
     return path
 
 
+def version():
+    usage = subprocess.run([_program("mosquitto"), "-h"], capture_output=True, text=True).stdout
+    return usage.split()[2]
+
+
 class Mosquitto:
     """`login` is (user, password); `settings` are further lines of mosquitto.conf."""
 
