@@ -29,7 +29,11 @@ def entries(node, label="", depth=0):
     elif isinstance(node, MappingNode):
         keys = {str(key.value) for key, _ in node.value}
         is_automation = keys & {"trigger", "triggers"} and keys & {"action", "actions"}
-        if (is_automation and not keys & ENTITY_KEYS) or "use_blueprint" in keys or ("sequence" in keys and label in ("", "script") and depth <= 1):
+        if (
+            (is_automation and not keys & ENTITY_KEYS)
+            or "use_blueprint" in keys
+            or ("sequence" in keys and label in ("", "script") and depth <= 1)
+        ):
             yield node
         else:
             for key, value in node.value:

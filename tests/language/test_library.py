@@ -134,3 +134,29 @@ def test_secrets_are_hidden_in_every_spelling_and_nothing_else_is():
     innocent = {"run_id": "01J4711A", "transitions": 1, "error": None}
     assert secrets.redact(innocent) == innocent
     assert Secrets().redact(state) is state
+
+
+def test_a_restart_reads_only_the_yaml_that_changed(tmp_path, monkeypatch):
+    def restart():
+        read.clear()
+        library = Library(tmp_path, cache=tmp_path / "cache.json")
+        library.refresh()
+        return library.flows
+
+    def load_file(path, **options):
+        read.append(path.stem)
+        return real_load_file(path, **options)
+
+    read, real_load_file = [], library_module.load_file
+    monkeypatch.setattr(library_module, "load_file", load_file)
+    for name in ("nap", "rest"):
+        (tmp_path / f"{name}.yaml").write_text(NAP)
+    first = restart()
+    assert (restart(), read) == (first, [])
+    (tmp_path / "rest.yaml").write_text("sequence: []")
+    assert (restart()["rest"].flow.sequence, read) == ((), ["rest"])
+    cache = tmp_path / "cache.json"
+    for damaged in (cache.read_text().replace(":2}", ":9}"), cache.read_text()[:50], "[]"):
+        cache.write_text(damaged)
+        assert restart()["nap"] == first["nap"]
+        assert "nap" in read

@@ -91,7 +91,9 @@ def test_the_hash_is_the_same_in_every_release():
 
 EVERY_STEP = """
 fields: {n: {default: "2", selector: {number: }}}
-trigger: [{triggers: {platform: cron, cron: "30  7 * * thu", catch_up: 1h}}, {trigger: mqtt, topic: a/#}]
+trigger:
+  - triggers: {platform: cron, cron: "30  7 * * thu", catch_up: 1h}
+  - {trigger: mqtt, options: {topic: a/#}}
 sequence:
   - {id: top, variables: {sure: no, code: !secret code}}
   - {condition: trigger, id: 0, alias: Scheduled}

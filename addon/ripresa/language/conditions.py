@@ -82,9 +82,9 @@ def mappings(condition: Any) -> Iterator[dict[str, Any]]:
 def in_full(condition: Any, prelude: str) -> dict[str, Any]:
     """The condition as Home Assistant's websocket takes it, with `prelude` before each template."""
     if isinstance(condition, list):
-        condition = {"condition": "and", "conditions": condition}
-    elif not isinstance(condition, dict):
-        condition = {"condition": "template", "value_template": condition}
+        return in_full({"condition": "and", "conditions": condition}, prelude)
+    if not isinstance(condition, dict):
+        return in_full({"condition": "template", "value_template": condition}, prelude)
     if condition["condition"] in GROUPS:
         return {**condition, "conditions": [in_full(c, prelude) for c in condition["conditions"]]}
     if "value_template" in condition:

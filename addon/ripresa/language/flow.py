@@ -8,6 +8,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -89,6 +90,13 @@ class Flow(Model):
     @classmethod
     def _fields_are_sound(cls, raw: Any) -> Any:
         return check_fields(raw) if isinstance(raw, dict) else raw
+
+    @field_validator("late_after", "attention_timeout")
+    @classmethod
+    def _is_known_before_any_run(cls, duration: Duration, info: ValidationInfo) -> Duration:
+        if not duration.is_constant:
+            raise Mistake(f"'{info.field_name}' cannot be a template or a secret.")
+        return duration
 
     @model_validator(mode="after")
     def _ids_are_unique_and_jumps_land(self) -> Self:

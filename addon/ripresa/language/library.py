@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ripresa.language.definition import Definition, load_file
 from ripresa.language.errors import FlowError
+from ripresa.language.library_cache import LibraryCache
 from ripresa.language.names import SECRETS_FILE, flow_name, is_flow_file, safe_name
 from ripresa.language.secrets import Secrets
 
@@ -17,7 +18,9 @@ _LOGGER = logging.getLogger(__name__)
 SETTLE_S = 0.3
 # Editors and file shares save by deleting and then renaming.
 GONE_AFTER_S = 3.0
-_PROFILES = "profiles"
+# No flow has a slash in its name.
+_SECRETS_KEY = "/secrets"
+_PROFILES_KEY = "/profiles"
 
 # For each file: its name, inode and size, and when its content and its metadata changed, in ns.
 Stamp = tuple[tuple[str, int, int, int, int], ...]
@@ -26,7 +29,13 @@ Stamp = tuple[tuple[str, int, int, int, int], ...]
 class Library:
     """Nothing is read before the first `refresh`."""
 
-    def __init__(self, folder: Path, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        cache: Path | None = None,
+    ) -> None:
         self.folder = Path(folder)
         # The last good version of each flow.
         self.flows: dict[str, Definition] = {}
@@ -35,6 +44,7 @@ class Library:
         # Always this same object. Its values follow the file.
         self.secrets = Secrets()
         self._clock = clock
+        self._cache = LibraryCache(cache) if cache else None
         self._started = False
         self._secrets_error: str | None = None
         self._loaded: dict[str, Stamp] = {}
@@ -62,27 +72,33 @@ class Library:
         stamps = found | shared
         due = {key for key in {*stamps, *self._loaded} if self._is_due(key, stamps.get(key, ()))}
         self._pending = {k: v for k, v in self._pending.items() if k in stamps or k in self._loaded}
-        changed = self._reload_secrets() if f"/{SECRETS_FILE}" in due else set()
+        changed = self._reload_secrets() if _SECRETS_KEY in due else set()
         names = due - shared.keys()
         if not self._started:
             names |= self.flows.keys()
-        if not due.isdisjoint(shared):
+        if _PROFILES_KEY in due:
             names |= found.keys() - self._pending.keys()
+        elif _SECRETS_KEY in due:
+            affected = {name for name, each in self.flows.items() if each.secret_names}
+            names |= (affected | self.errors.keys()) - self._pending.keys()
         self._started = True
-        return changed | {name for name in sorted(names) if self._reload(name, found.get(name, ()))}
+        changed |= {name for name in sorted(names) if self._reload(name, found.get(name, ()))}
+        if self._cache:
+            self._cache.save(self.flows)
+        return changed
 
     def _scan(self) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
-        """The flows' files by flow, and the files that they share, by a key that no flow has."""
+        """The flows' files by flow, and the files that they share."""
         files = _stamp(self.folder)
         found: dict[str, Stamp] = {}
         for file in files:
             if is_flow_file(file[0]):
                 name = safe_name(flow_name(Path(file[0])))
                 found[name] = (*found.get(name, ()), file)
-        profiles = self.folder / _PROFILES
+        profiles = self.folder / "profiles"
         return found, {
-            f"/{SECRETS_FILE}": tuple(file for file in files if file[0] == SECRETS_FILE),
-            f"/{_PROFILES}": _stamp(profiles) if profiles.is_dir() else (),
+            _SECRETS_KEY: tuple(file for file in files if file[0] == SECRETS_FILE),
+            _PROFILES_KEY: _stamp(profiles) if profiles.is_dir() else (),
         }
 
     def _is_due(self, key: str, stamp: Stamp) -> bool:
@@ -126,7 +142,7 @@ class Library:
             self.errors[name] = f"{paths[0]}:1: {paths[1].name!a} has the same name. Keep one."
         else:
             try:
-                self.flows[name] = load_file(paths[0], secrets=self.secrets)
+                self.flows[name] = self._load(name, paths[0], files)
             except FlowError as error:
                 blames_secrets = self._secrets_error and SECRETS_FILE in str(error)
                 self.errors[name] = f"{self._secrets_error if blames_secrets else error}"
@@ -134,6 +150,15 @@ class Library:
                 _LOGGER.exception("Loading %s failed", paths[0])
                 self.errors[name] = f"{paths[0]}:1: cannot be loaded: {error!r}"
         return before != (self.flows.get(name), self.errors.get(name))
+
+    def _load(self, name: str, path: Path, files: Stamp) -> Definition:
+        key = (files, self._loaded.get(_PROFILES_KEY), sorted(self.secrets))
+        if self._cache and (definition := self._cache.get(name, key)):
+            return definition
+        definition = load_file(path, secrets=self.secrets)
+        if self._cache:
+            self._cache.put(definition, key)
+        return definition
 
 
 def _stamp(folder: Path) -> Stamp:

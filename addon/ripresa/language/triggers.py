@@ -51,6 +51,8 @@ def _trigger(raw: Any) -> dict[str, Any]:
         trigger["id"] = Text(trigger["id"]).source
     if not isinstance(trigger.get("variables", {}), dict):
         raise Mistake("'variables' is a mapping of names to values.", "variables")
+    if kind == "mqtt" and isinstance(trigger.get("options"), dict):
+        trigger.update(trigger.pop("options"))
     if kind in OWN_KEYS:
         refuse_unknown_keys(trigger, (*COMMON_KEYS, *OWN_KEYS[kind]))
         if trigger.get(OWN_KEYS[kind][0]) is None:

@@ -50,7 +50,7 @@ class Value:
 
     def __init__(self, source: Any) -> None:
         source = source._source if isinstance(source, Value) else source
-        self._source = _copy(self._normalise(source))
+        self._source: Any = _copy(self._normalise(source))
         leaves = list(_leaves(self._source))
         self._texts = tuple(dict.fromkeys(leaf for leaf in leaves if isinstance(leaf, str)))
         self.secret_names = frozenset(leaf[SECRET] for leaf in leaves if isinstance(leaf, dict))

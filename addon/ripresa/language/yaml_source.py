@@ -30,7 +30,7 @@ _WORDS: dict[str, Any] = {
 }
 # Longer hexadecimal is a Zigbee address, and more leading zeros make a code.
 _INTEGER = re.compile(r"[-+]?(?:0?[0-9]|[1-9][0-9_]{0,99}|0x[0-9a-fA-F]{1,8})")
-_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+][0-9]+)?")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9](?=[eE]))(?:[eE][-+][0-9]+)?")
 _MINUTES_OR_HOURS = re.compile(r"[1-9][0-9]*:[0-5]?[0-9]")
 _DURATION_KEYS = {"delay", "timeout", "for", "late_after", "attention_timeout", "give_up_after"}
 _LABEL_KEYS = {"version", "alias"}
@@ -39,6 +39,7 @@ _QUOTE_IT = 'a template that starts a value must be in quotes: "{{ ... }}".'
 
 Where = tuple[str | int, ...]
 # Given a tag such as `!include` and its text, returns the value. Raises ValueError to refuse.
+# With one, the file is Home Assistant's own, and what is ambiguous is read as it is read there.
 TagHandler = Callable[[str, str], Any]
 
 
@@ -199,7 +200,7 @@ class _Builder:
                         mapping.setdefault(name, merged[name])
                         lines.setdefault(name, self._source.line_of(merged, name) or _line(event))
                 continue
-            if key in written and mapping[key] != value:
+            if key in written and mapping[key] != value and self._tags is None:
                 self._refuse(
                     event, f"'{key}' was already given on line {lines[key]}. Is a '- ' missing?"
                 )
@@ -235,6 +236,8 @@ class _Builder:
         if _FLOAT.fullmatch(text) and math.isfinite(float(text)):
             return float(text)
         if key in _DURATION_KEYS and "data" not in where and _MINUTES_OR_HOURS.fullmatch(text):
+            if self._tags:
+                return f"00:{text}"
             self._refuse(
                 event,
                 f"Home Assistant reads {text} as minutes and seconds, but in quotes as hours and "
@@ -249,6 +252,8 @@ class _Builder:
         if text.lower() in ("yes", "no"):
             return text.lower() == "yes"
         if text.lower() in ("on", "off"):
+            if self._tags:
+                return text.lower() == "on"
             message = f'{text} is text here, and a boolean in Home Assistant. Write "{text}", true '
             self._source.warnings.append(
                 Problem(self._source.file, _line(event), f"{message}or false.")

@@ -134,7 +134,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return tree
 
     @staticmethod
-    def concat(parts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(parts: Iterable[str]) -> str:
         kept, size = [], 0
         for part in parts:
             size += len(part)

@@ -1,0 +1,1 @@
+"""Turning Home Assistant's scripts and automations into flows."""
