@@ -1,6 +1,5 @@
 """What the machine's Supervisor knows: where the broker is, and whether the clock is right."""
 
-import asyncio
 import logging
 import sys
 from typing import Any
@@ -12,7 +11,6 @@ from ripresa.settings import Settings
 log = logging.getLogger(__name__)
 
 _REQUEST_TIMEOUT_S = 10
-_FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 15.0
 # The kernel reports this much possible error until a time service has set the clock.
 _UNSYNCHRONISED_ERROR_US = 16_000_000
 
@@ -22,26 +20,12 @@ class SupervisorError(Exception):
 
 
 async def broker_url(settings: Settings) -> str:
-    """The broker add-on's address and login. It registers late at boot, so this waits for it."""
-    delay_s, said = _FIRST_RETRY_S, ""
-    while True:
-        try:
-            return await registered_broker_url(settings)
-        except SupervisorError as error:
-            if str(error) != said:
-                said = str(error)
-                log.warning("%s Flows that need no broker run meanwhile.", said)
-        await asyncio.sleep(delay_s)
-        delay_s = min(delay_s * 2, _LAST_RETRY_S)
-
-
-async def registered_broker_url(settings: Settings) -> str:
-    """One try. Raises SupervisorError."""
+    """Raises SupervisorError until the broker add-on registers, which at boot takes a while."""
     service = await _get(settings, "services/mqtt")
     if not service or "host" not in service:
         raise SupervisorError(
-            "There is no MQTT broker yet. Install and start the Mosquitto broker add-on, or put"
-            " another broker's address in the broker setting."
+            "Supervisor knows of none yet. Install and start the Mosquitto broker add-on, or fill"
+            " in the broker option. Flows that need no broker run meanwhile."
         )
     login = ""
     if user := service.get("username"):

@@ -23,6 +23,14 @@ SEAL_FILE = "seal"
 _SEAL_NOTE_FILE = "seal.time"
 
 
+def open_read_only(journal: Path) -> sqlite3.Connection:
+    """The only safe way in for a second process, because it never checkpoints.
+
+    Before SQLite 3.51.3, a checkpoint from a second connection can corrupt a busy database.
+    """
+    return sqlite3.connect(f"{journal.absolute().as_uri()}?mode=ro", uri=True)
+
+
 def take_snapshot(folder: Path) -> None:
     """Safe beside a running engine. Raises OSError or sqlite3.Error."""
     journal, partial = folder / JOURNAL_FILE, folder / f"{SNAPSHOT_FILE}.partial"
@@ -30,10 +38,8 @@ def take_snapshot(folder: Path) -> None:
         return
     partial.unlink(missing_ok=True)
     try:
-        # Read-only, so it never checkpoints: before SQLite 3.51.3, a checkpoint from a second
-        # connection can corrupt a database that is being written.
         with (
-            closing(sqlite3.connect(f"{journal.absolute().as_uri()}?mode=ro", uri=True)) as source,
+            closing(open_read_only(journal)) as source,
             closing(sqlite3.connect(partial)) as target,
         ):
             source.backup(target)
