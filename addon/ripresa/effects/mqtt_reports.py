@@ -46,6 +46,11 @@ def _parse(message: Message) -> dict[str, Any]:
     return fields
 
 
+def _names(text: str, correlation_id: str) -> bool:
+    # The tenth effect of a run has an ID that starts with that of the first.
+    return any(not rest[:1].isdigit() for rest in text.split(correlation_id)[1:])
+
+
 class Judge:
     """The templates of one `confirm`."""
 
@@ -96,7 +101,7 @@ class Judge:
         scope["witness"] = None if witness == NULL_WITNESS else witness
         scope["witness_before"] = None if before == NULL_WITNESS else before
         names_us = (
-            effect.correlation_id in scope["value"]
+            _names(scope["value"], effect.correlation_id)
             or message.correlation_data == effect.correlation_id.encode()
         )
         # Anything differs from an unknown witness, so a comparison with one proves nothing.

@@ -259,7 +259,7 @@ class _Watch:
     def _weakened(self, reading: Reading) -> Reading:
         if not self.effect.sends:
             return reading
-        # Only after a send that this process saw leave: a crash may have come before an earlier one.
+        # Only after a send that this process saw leave: a crash may have cut off an earlier one.
         agrees = reading.fresh and reading.landed and self._has_sent
         online = True if agrees and self._is_online() is not False else None
         return dataclasses.replace(reading, fresh=False, changed_by_other=False, online=online)

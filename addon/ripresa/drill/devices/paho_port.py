@@ -75,4 +75,4 @@ class PahoPort:
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         with self.lock:
-            self._device.receive(message.topic, message.payload, message.qos)
+            self._device.receive(message.topic, bytes(message.payload), message.qos)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
@@ -19,18 +20,19 @@ DEFAULT_TIMEOUT_S = 10.0
 REPORT_NAMES = frozenset(
     {"value", "value_json", "topic", "correlation_id", "nonce", "witness", "witness_before"}
 )
-# Their values say which part of a device is meant.
-CHANNEL_KEYS = frozenset(
-    ["relay", "channel", "ch", "zone", "id", "index", "idx", "output", "outlet", "port", "pin", "gpio", "valve", "station", "circuit", "endpoint", "node", "nodeid", "unit", "device", "device_id", "entity", "entity_id", "name", "room", "target", "switch", "socket"]
+# Keys whose values say which part of a device is meant, or which attribute.
+CHANNEL_KEY = re.compile(
+    "relay|channel|ch|zone|id|index|idx|output|outlet|port|pin|gpio|valve|station|circuit|endpoint"
+    "|node|nodeid|unit|device|device_id|entity|entity_id|name|room|target|switch|socket"
 )
-# Their values say which attribute is meant.
-VERB_KEYS = frozenset(["command", "cmd", "action", "method", "op", "operation", "type", "attribute", "property"])
-# They say how to write, and are not themselves written.
-MANNER_KEYS = frozenset(
-    ["transition", "duration", "time", "timer", "timeout", "off_wait_time", "toggle_after", "seconds", "minutes", "src", "source", "origin", "timestamp", "ts", "token"]
+VERB_KEY = re.compile("command|cmd|action|method|op|operation|type|attribute|property")
+# Keys that say how to write, and are not themselves written.
+MANNER_KEY = re.compile(
+    "transition|duration|time|timer|timeout|on_time.*|off_wait_time|toggle_after|seconds|minutes"
+    "|src|source|origin|timestamp|ts|token"
 )
-# Under these, a boolean or a 0 or 1 switches. Elsewhere it is just a setting.
-POWER_KEYS = frozenset(["on", "state", "power", "open", "value", "status", "turn", "enabled", "running"])
+# Keys under which a boolean switches. Elsewhere it is just a setting.
+POWER_KEY = re.compile("on|state|power|open|value|status|turn|enabled|running")
 
 
 def describe(render: Render, step: WriteStep, correlation_id: str, variables: Variables) -> Order:
@@ -113,7 +115,7 @@ def _confirm(
         "witness": confirm.witness,
         "when": confirm.when,
         "refused": confirm.refused,
-        "query_payload": query and query.payload,
+        "query_payload": query.payload if query else None,
     }
     present = {key: value for key, value in templates.items() if value is not None}
     names = {name for value in present.values() for name in value.names} - REPORT_NAMES
@@ -161,18 +163,18 @@ def _read_payload(topic: str, payload: Any, correlation_id: str) -> tuple[list[s
     written: list[str] = []
     switched: dict[str, bool] = {}
     for path, key, value in _leaves(payload):
-        if key in MANNER_KEYS or key.startswith("on_time") or correlation_id in str(value):
+        if MANNER_KEY.fullmatch(key) or correlation_id in str(value):
             continue
         position = _position(key, value)
         if position is not None:
             switched[path] = position
-        elif key in CHANNEL_KEYS or key in VERB_KEYS:
+        elif CHANNEL_KEY.fullmatch(key) or VERB_KEY.fullmatch(key):
             channels.append(f"{path}={value}")
         else:
             written.append(path)
-    # An off answers for its switch alone, so that a write of its other keys cannot displace it.
-    is_off = bool(switched) and not any(switched.values())
-    keys = [*switched] if is_off else [*switched, *written]
+    # A write that switches answers for its switch alone. So an off displaces the on before it,
+    # whatever else that set, and a write of another key displaces neither.
+    keys = list(switched) or written
     thing = " ".join([topic, *sorted(channels)])
     return [f"{thing} {key}" for key in sorted(keys)] or [thing], list(switched.values())
 
@@ -188,7 +190,7 @@ def _leaves(mapping: dict[Any, Any], above: str = "") -> Iterator[tuple[str, str
 def _position(key: str, value: Any) -> bool | None:
     stem = key.rstrip("0123456789_")
     if isinstance(value, bool):
-        return value if stem in POWER_KEYS or stem in CHANNEL_KEYS else None
+        return value if POWER_KEY.fullmatch(stem) or CHANNEL_KEY.fullmatch(stem) else None
     if isinstance(value, int):
         # `value: 0` is as likely a level, and `relay: 1` names a relay.
         return bool(value) if value in (0, 1) and stem in ("on", "state", "power") else None
