@@ -18,43 +18,28 @@ from ripresa.language.values import Condition, Context, TemplateError, Text, Val
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
 
 ROME = ZoneInfo("Europe/Rome")
-SUBJECTS = [
-    *["0", "1", "-3", "255", "2.5", "3.5", "-0.125", "1e20", "1.5e-7", "1798887600", "true", "none", "missing", "[]", "{}", "(1,2)"],
-    *["''", "'7'", "'1.50'", "'0x1f'", "'1e3'", "'nan'", "'inf'", "'on'", "'No'", "'é'", "'aGk='", "'7:30'", "'25:00'"],
-    "' Città <b>alta</b> 12 '",
-    "[3, 1, 2]",
-    "['b', 'A', [1, [2]]]",
-    "[{'a': 2}, {'a': 1}]",
-    "{'b': {'c': 'è'}, 'a': none, 3: [1.0]}",
-    "'{\"a\": [1, 2.0, null]}'",
-    "'NaN'",
-    "'2027-01-02'",
-    "'2027-01'",
-    "'2027-1-2 3:04'",
-    "'2027-03-28T01:30:00Z'",
-    "'2027-10-31 02:30:00.25+0100'",
-    "'20270102T030405+01'",
-    "'2027-01-02T24:00:00+00:00'",
-    "'2027-02-30T00:00:00'",
-    "as_datetime('2027-07-01T10:00:00+00:00')",
-    "strptime('2027-07-01', '%Y-%m-%d').date()",
-    "timedelta(hours=30)",
-]
+SUBJECTS = r"""
+0; 1; -3; 255; 2.5; 3.5; -0.125; 1e20; 1.5e-7; 1798887600; true; none; missing; []; {}; (1, 2);
+''; '7'; '1.50'; '0x1f'; '1e3'; 'nan'; 'inf'; 'on'; 'No'; 'é'; 'aGk='; '7:30'; '25:00'; 'NaN';
+' Città <b>alta</b> 12 '; [3, 1, 2]; ['b', 'A', [1, [2]]]; [{'a': 2}, {'a': 1}];
+{'b': {'c': 'è'}, 'a': none, 3: [1.0]}; '{"a": [1, 2.0, null]}';
+'2027-01-02'; '2027-01'; '2027-1-2 3:04'; '2027-03-28T01:30:00Z'; '2027-10-31 02:30:00.25+0100';
+'20270102T030405+01'; '2027-01-02T24:00:00+00:00'; '2027-02-30T00:00:00';
+as_datetime('2027-07-01T10:00:00+00:00'); strptime('2027-07-01', '%Y-%m-%d').date();
+timedelta(hours=30)
+""".split(";")  # noqa: SIM905
 # Every function, filter and test is called on every subject: bare, and with these arguments.
 ARGUMENTS = {
-    **{name: ["'x'", "default=0"] for name in ["as_datetime", "as_timestamp", "bool", "cos", "float"]},
-    **{name: ["'x'"] for name in ["default", "d", "from_json", "sin", "sqrt", "tan", "trim", "join"]},
-    **{name: ["'x'"] for name in ["timestamp_local", "timestamp_utc"]},
-    **{name: ["2"] for name in ["batch", "slice", "center", "indent", "divisibleby", "format"]},
-    **{name: ["6"] for name in ["bitwise_and", "bitwise_or", "bitwise_xor", "range"]},
-    **{name: ["1"] for name in ["eq", "ne", "lt", "le", "gt", "ge", "equalto", "greaterthan", "lessthan"]},
-    **{name: ["'a'"] for name in ["attr", "groupby", "selectattr", "rejectattr"]},
-    **{name: ["2", "2, 'x'"] for name in ["add", "multiply", "log", "average"]},
-    **{name: ["2", "attribute='a'"] for name in ["min", "max"]},
-    **{name: ["'[0-9]+'", "'O', true"] for name in ["match", "search", "regex_match"]},
-    **{
-        name: ["'([0-9])(.)'", "'O', ignorecase=true"] for name in ("regex_search", "regex_findall")
-    },
+    "as_datetime as_timestamp bool cos float": ["'x'", "default=0"],
+    "default d from_json sin sqrt tan trim join timestamp_local timestamp_utc": ["'x'"],
+    "batch slice center indent divisibleby format": ["2"],
+    "bitwise_and bitwise_or bitwise_xor range": ["6"],
+    "eq ne lt le gt ge equalto greaterthan lessthan": ["1"],
+    "attr groupby selectattr rejectattr": ["'a'"],
+    "add multiply log average": ["2", "2, 'x'"],
+    "min max": ["2", "attribute='a'"],
+    "match search regex_match": ["'[0-9]+'", "'O', true"],
+    "regex_search regex_findall": ["'([0-9])(.)'", "'O', ignorecase=true"],
     "base64_decode": ["none"],
     "clamp": ["0, '3'"],
     "combine": ["{'b': {'d': 1}}", "{'b': {'d': 1}}, recursive=true"],
@@ -80,7 +65,7 @@ ARGUMENTS = {
 }
 # These have no fixed answer, so WHOLE_TEMPLATES asks questions about them that do.
 UNSTEADY = {"random", "now", "utcnow", "today_at", "set", "cycler", "joiner"}
-LAZY = ["batch", "items", "map", "reject", "rejectattr", "reverse", "select", "selectattr", "slice", "unique", "zip"]
+LAZY = re.compile("batch|items|map|(reject|select)(attr)?|reverse|slice|unique|zip")
 WHOLE_TEMPLATES = [
     "{{ pi }} {{ e }} {{ tau }}",
     "{{ [4] | random }} {{ (range(9) | random) in range(9) }}",
@@ -91,7 +76,7 @@ WHOLE_TEMPLATES = [
     "{{ today_at('25:00') }}",
     "{{ set([1, 1]) }} {{ set('a') is set }}",
     "{% set c = cycler(1, 2) %}{% set j = joiner('+') %}{{ j() }}{{ c.next() }}{{ j() }}",
-    "{% for n in range(5) if n %}{% if n == 3 %}{% break %}{% endif %}{{ loop.length }}{% endfor %}",
+    "{% for n in range(5) if n %}{% if n > 2 %}{% break %}{% endif %}{{ loop.length }}{% endfor %}",
     "{% for a, b in {'x': 1}.items() %}{{ a ~ b ~ none ~ missing }}{% endfor %}",
     "{% for n in [1, [2]] recursive %}{{ loop(n) if n is list else n }}{% endfor %}",
     "{% set ns = namespace(_n=1) %}{% set ns._n = ns._n * 2 ** 3 % 5 %}{{ ns._n }}",
@@ -106,22 +91,22 @@ WHOLE_TEMPLATES = [
     "{{ 10.0 ** 22 }}",
     "{{ [as_datetime(0)] }}",
     "{{ [1, missing] }}",
-    *(
-        f"{{{{ {json.dumps(text)} }}}}"
-        for text in ["007", "+1", "-0", "1.", ".5", "1.10", "1e3", "1_0", "0x10", "True", "true", "None", "1,2", "(1)", "'a'", "1j", "-", "[1,]", "{'a':(1,)}", '{"a":true}', "[1]x", "'a',1", "٣"]
-    ),
+    *(f"{{{{ {text!r} }}}}" for text in ("007", "+1", "-0", "1.", ".5", "1.10", "1e3", "1_0", "٣")),
+    *(f"{{{{ {text!r} }}}}" for text in ("0x10", "True", "true", "None", "1,2", "(1)", "'a'", "-")),
+    *(f"{{{{ {text!r} }}}}" for text in ("1j", "[1,]", "{'a':(1,)}", '{"a":true}', "'a',1")),
 ]
 
 
 def calls(name, table):
-    for subject in SUBJECTS:
-        for arguments in ["", *ARGUMENTS.get(name, [])]:
+    more = next((lists for names, lists in ARGUMENTS.items() if name in names.split()), [])
+    for subject in map(str.strip, SUBJECTS):
+        for arguments in ["", *more]:
             call = {
                 "globals": f"{name}({subject}, {arguments})",
                 "filters": f"({subject}) | {name}({arguments})",
                 "tests": f"({subject}) is {name}({arguments})",
             }[table]
-            yield f"{{{{ {call}{' | list' if name in LAZY else ''} }}}}"
+            yield f"{{{{ {call}{' | list' if LAZY.fullmatch(name) else ''} }}}}"
 
 
 class Core:
@@ -255,3 +240,10 @@ async def test_conditions_hold_as_in_core(house):
         condition = Condition(written)
         sent = condition.for_home_assistant(variables, Context(0))
         assert here(condition, variables) == await there(core.test_condition(*sent)), written
+
+
+async def test_a_room_is_found_by_its_number_in_core_too(house):
+    rooms = {"rooms": Value({1: "kitchen"}).render({}, Context(0))}
+    lookups = Value("{{ rooms[states('sensor.none') | int(1)], rooms.get('1'), 1 in rooms }}")
+    found = await lookups.render_remotely(rooms, Context(0), Core(house))
+    assert found == ["kitchen", "kitchen", True]

@@ -76,7 +76,8 @@ def test_a_missing_variable_is_empty_until_it_is_used():
 
 def test_a_room_is_found_by_its_number_after_the_trip_through_json():
     rooms = render(Value({1: "kitchen"}))
-    assert render(Value("{{ rooms[1] }} {{ rooms.get(1) }}"), rooms=rooms) == "kitchen kitchen"
+    lookups = Value("{{ rooms[1], rooms.get(1), 1 in rooms, 2 in rooms }}")
+    assert render(lookups, rooms=rooms) == ["kitchen", "kitchen", True, False]
 
 
 def test_a_secret_is_data_and_stays_out_of_the_source():

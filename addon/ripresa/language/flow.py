@@ -91,10 +91,10 @@ class Flow(Model):
     def _fields_are_sound(cls, raw: Any) -> Any:
         return check_fields(raw) if isinstance(raw, dict) else raw
 
-    @field_validator("late_after", "attention_timeout")
+    @field_validator("timeout", "late_after", "attention_timeout")
     @classmethod
-    def _is_known_before_any_run(cls, duration: Duration, info: ValidationInfo) -> Duration:
-        if not duration.is_constant:
+    def _is_constant(cls, duration: Duration | None, info: ValidationInfo) -> Duration | None:
+        if duration and not duration.is_constant:
             raise Mistake(f"'{info.field_name}' cannot be a template or a secret.")
         return duration
 

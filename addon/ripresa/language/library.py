@@ -9,7 +9,7 @@ from pathlib import Path
 from ripresa.language.definition import Definition, load_file
 from ripresa.language.errors import FlowError
 from ripresa.language.library_cache import LibraryCache
-from ripresa.language.names import SECRETS_FILE, flow_name, is_flow_file, safe_name
+from ripresa.language.names import SECRETS_FILE, flow_name, is_flow_file, safe_name, same_name
 from ripresa.language.secrets import Secrets
 
 _LOGGER = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ class Library:
         if not paths:
             self.flows.pop(name, None)
         elif len(paths) > 1:
-            self.errors[name] = f"{paths[0]}:1: {paths[1].name!a} has the same name. Keep one."
+            self.errors[name] = str(same_name(paths))
         else:
             try:
                 self.flows[name] = self._load(name, paths[0], files)

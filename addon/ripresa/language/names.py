@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import PurePath
+
+from ripresa.language.errors import Problem
 
 SECRETS_FILE = "secrets.yaml"
 MAX_NAME_CHARACTERS = 100
@@ -27,3 +30,7 @@ def safe_name(name: str) -> str:
 
 def is_safe_name(name: str) -> bool:
     return name == safe_name(name)
+
+
+def same_name(files: Sequence[PurePath]) -> Problem:
+    return Problem(str(files[0]), 1, f"{files[1].name!r} gives a flow of the same name. Keep one.")

@@ -1,4 +1,4 @@
-"""A JSON Schema of the language, for editors. It is drawn from the models, so it cannot fall behind.
+"""A JSON Schema of the language, for editors. It is drawn from the models.
 
 It takes every spelling that the loader takes. The loader checks more than a schema can.
 """

@@ -231,7 +231,8 @@ class Condition(Value):
         self, variables: Variables, context: Context
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """One condition in full spelling, and the variables to send with it."""
-        prelude, sent = for_home_assistant(self.names, variables)
+        used_whole = {name for each in self._templates.values() for name in each.used_whole}
+        prelude, sent = for_home_assistant(self.names, self.names - used_whole, variables)
         # In a list, a disabled condition holds. Alone, Home Assistant answers null for it.
         source = self.with_secrets(context)
         disabled = isinstance(source, dict) and "enabled" in source

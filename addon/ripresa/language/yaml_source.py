@@ -36,6 +36,8 @@ _DURATION_KEYS = {"delay", "timeout", "for", "late_after", "attention_timeout", 
 _LABEL_KEYS = {"version", "alias"}
 _UNQUOTED_TEMPLATE = re.compile(r"(?:^|[:,\[-])\s*\{[{%]")
 _QUOTE_IT = 'a template that starts a value must be in quotes: "{{ ... }}".'
+_PASTED_SPACE = re.compile(r"^[ -]*\xa0|:\xa0")
+_RETYPE_IT = "this line has non-breaking spaces, as text from a web page does. Type plain ones."
 
 Where = tuple[str | int, ...]
 # Given a tag such as `!include` and its text, returns the value. Raises ValueError to refuse.
@@ -76,10 +78,6 @@ def parse_yaml(
 ) -> Source:
     _allow_size(len(text), file, max_bytes)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if pasted := re.search(r"^ *\xa0[\xa0 ]*(?:- |\w+:(?: |$))", text, re.MULTILINE):
-        line = text.count("\n", 0, pasted.start()) + 1
-        message = "this line is indented with non-breaking spaces. Type plain ones."
-        raise FlowError(Problem(file, line, message))
     builder = _Builder(Source(file), YAML(typ="safe").parse(text), max_bytes, tags)
     try:
         return builder.build()
@@ -102,6 +100,11 @@ def _explain(error: YAMLError, text: str, file: str) -> Problem:
     written = lines[min(mark.line, len(lines) - 1)]
     if "\t" in written[: mark.column + 1]:
         return Problem(file, mark.line + 1, "there is a tab here. YAML needs spaces.")
+    if written.startswith("```"):
+        return Problem(file, mark.line + 1, "this ``` line is Markdown, not YAML. Remove it.")
+    for number in range(max(mark.line - 1, 0), min(mark.line + 1, len(lines))):
+        if _PASTED_SPACE.search(lines[number]):
+            return Problem(file, number + 1, _RETYPE_IT)
     if opened and "quoted scalar" in context:
         return Problem(file, opened.line + 1, "a quote that opens here is never closed.")
     if _UNQUOTED_TEMPLATE.search(re.sub(r'"[^"]*"|\'[^\']*\'', '""', written)):
@@ -226,6 +229,8 @@ class _Builder:
             return self._tagged(event, text)
         if event.style:
             return text
+        if text.startswith("\xa0") or re.match(r"\w+:\xa0", text):
+            self._refuse(event, _RETYPE_IT)
         key = where[-1] if where else None
         if text in _WORDS:
             return _WORDS[text]

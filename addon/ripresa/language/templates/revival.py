@@ -1,16 +1,18 @@
-"""Gives back to trigger data what the trip through JSON took: times, and a state's properties.
+"""Gives back to variables what the trip through JSON took, such as times and numeric keys.
 
-Only the places where Home Assistant itself puts such objects are touched. A device's payload that
-happens to look like a time stays text.
+Times are revived only where Home Assistant itself puts them. A device's payload that happens to
+look like a time stays text.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 REVIVED_NAMES = frozenset({"trigger", "wait", "this"})
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +77,11 @@ def _properties(shape: Any, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_home_assistant(
-    names: frozenset[str], variables: Mapping[str, Any]
+    names: frozenset[str], only_looked_in: frozenset[str], variables: Mapping[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """The variables to send, and Jinja to put before a template so that it sees them revived.
 
-    That Jinja holds only paths from the tables above. The data itself travels as variables.
+    That Jinja holds only names and the paths above. The data itself travels as variables.
     """
     sent = {name: variables[name] for name in sorted(names) if name in variables}
     prelude = ""
@@ -87,6 +89,11 @@ def for_home_assistant(
         sent[name], expression = _prepare(_SHAPES[name], sent[name], name)
         if expression != name:
             prelude += f"{{% set {name} = {expression} %}}"
+    for name in sorted(only_looked_in.intersection(sent)):
+        if isinstance(sent[name], dict) and all(map(_WHOLE_NUMBER.fullmatch, sent[name])):
+            # Its keys may have been numbers. Nothing loops over it, so it can have both kinds.
+            numbered = f"zip({name} | map('int'), {name}.values())"
+            prelude += f"{{% set {name} = dict({numbered}, **{name}) %}}"
     return prelude, sent
 
 

@@ -6,6 +6,7 @@ globals, filters and tests are the allow-list: a template that needs more goes t
 
 import re
 from collections.abc import Iterable, Iterator, Sized
+from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Undefined, nodes, pass_context
@@ -86,7 +87,7 @@ def _limited(name: str, function: Function) -> Function:
 
 
 class _Limiter(NodeTransformer):
-    """Routes loops, `~` and literals, for which the sandbox has no hook, through the limits."""
+    """Routes loops, `~`, `in` and literals, for which the sandbox has no hook, through filters."""
 
     def _through(self, name: str, node: nodes.Node) -> nodes.Filter:
         return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
@@ -99,6 +100,12 @@ class _Limiter(NodeTransformer):
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         self.generic_visit(node)
         return self._through("(concat)", nodes.List(node.nodes, lineno=node.lineno))
+
+    def visit_Operand(self, node: nodes.Operand) -> nodes.Node:
+        self.generic_visit(node)
+        if node.op in ("in", "notin"):
+            node.expr = self._through("(keys)", node.expr)
+        return node
 
     def visit_List(self, node: nodes.Node) -> nodes.Node:
         self.generic_visit(node)
@@ -125,6 +132,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self.tests.update(module.TESTS)
         self.filters = {name: _limited(name, each) for name, each in self.filters.items()}
         self.filters["(paced)"] = pass_context(lambda _, items: _paced(items))
+        self.filters["(keys)"] = lambda value: _Keys(value) if type(value) is dict else value
         self.filters["(weighed)"] = _weighed
         self.filters["(concat)"] = lambda parts: "".join(map(str, _weighed(parts)))
 
@@ -191,6 +199,14 @@ def _stored_key(mapping: dict[Any, Any], key: Any) -> Any:
     if isinstance(key, int | float) and key not in mapping and as_key(key) in mapping:
         return as_key(key)
     return key
+
+
+@dataclass(slots=True)
+class _Keys:
+    mapping: dict[Any, Any]
+
+    def __contains__(self, key: Any) -> bool:
+        return _stored_key(self.mapping, key) in self.mapping
 
 
 SANDBOX = Sandbox()

@@ -46,6 +46,7 @@ class Template:
         read = {n.name for n in every if isinstance(n, nodes.Name) and n.ctx == "load"}
         filters = {node.name for node in every if isinstance(node, nodes.Filter)}
         self.names = frozenset(read - called - {"loop"})
+        self.used_whole = _used_whole(every)
         self.reads_clock = not READ_THE_CLOCK.isdisjoint(called | filters)
         self.is_local = (
             "states" not in read
@@ -97,7 +98,7 @@ class Template:
     async def render_remotely(
         self, variables: Mapping[str, Any], remote: Remote, result: Result
     ) -> Any:
-        prelude, sent = for_home_assistant(self.names, variables)
+        prelude, sent = for_home_assistant(self.names, self.names - self.used_whole, variables)
         # Home Assistant parses whatever it renders, so text travels inside a list.
         if result is Result.EXACT and self._expression:
             assign = f"{{% set result = {self._expression} %}}"
@@ -141,6 +142,20 @@ def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
         case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
             return only
     return None
+
+
+def _used_whole(every: list[nodes.Node]) -> frozenset[str]:
+    """The names that are used for more than looking up a key."""
+    looked_in = set()
+    for node in every:
+        match node:
+            case (
+                nodes.Getitem(node=inner)
+                | nodes.Getattr(node=inner, attr="get")
+                | nodes.Operand(expr=inner, op="in" | "notin")
+            ):
+                looked_in.add(id(inner))
+    return frozenset(n.name for n in every if isinstance(n, nodes.Name) and id(n) not in looked_in)
 
 
 def _own_callables(every: list[nodes.Node]) -> Iterator[str]:
