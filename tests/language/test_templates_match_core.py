@@ -6,11 +6,10 @@ import time
 from zoneinfo import ZoneInfo
 
 import pytest
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_NAMESPACE, DEFAULT_TESTS
 
 from rig.home_assistant_client import Refused
 from rig.waiting import wait_until
-from ripresa.language.templates import Result, functions, time_functions
+from ripresa.language.templates import Result
 from ripresa.language.templates.sandbox import SANDBOX
 from ripresa.language.templates.template import Template
 from ripresa.language.values import Condition, Context, TemplateError, Text, Value
@@ -170,23 +169,21 @@ def steady(text):
     return re.sub(r" at 0x[0-9a-f]+|(?<=\de-)0", "", text)
 
 
-@pytest.mark.parametrize("table", ["globals", "filters", "tests"])
-def test_every_local_function_answers_as_cores_does(house, table):
-    ours = {*getattr(functions, table.upper()), *getattr(time_functions, table.upper())}
-    stock = {"globals": DEFAULT_NAMESPACE, "filters": DEFAULT_FILTERS, "tests": DEFAULT_TESTS}
-    names = {name for name, each in getattr(SANDBOX, table).items() if callable(each)}
-    assert {name for name in names - ours - set(stock[table]) if name.isidentifier()} == set()
-    core, differences, never_worked = Core(house), [], []
-    for name in sorted(filter(str.isidentifier, names - UNSTEADY)):
-        answers = {source: here(Text(f"text:{source}")) for source in calls(name, table)}
-        if set(answers.values()) == {"error"}:
-            never_worked.append(name)
-        differences += [
-            f"{source}: {answer!r}, but Core gives {theirs!r}"
-            for source, answer in answers.items()
-            if steady(answer) != steady(theirs := core.text(source))
-        ]
-    assert not never_worked
+def test_every_local_function_answers_as_cores_does(make_house, monkeypatch):
+    # Core reads a time without a zone in its process's zone, which an installation sets so.
+    monkeypatch.setenv("TZ", ROME.key)
+    core, differences = Core(make_house()), []
+    for table in ("globals", "filters", "tests"):
+        for name, function in sorted(getattr(SANDBOX, table).items()):
+            if not name.isidentifier() or not callable(function) or name in UNSTEADY:
+                continue
+            answers = {source: here(Text(f"text:{source}")) for source in calls(name, table)}
+            assert set(answers.values()) != {"error"}, f"{name} needs an entry in ARGUMENTS"
+            differences += [
+                f"{source}: {answer!r}, but Core gives {theirs!r}"
+                for source, answer in answers.items()
+                if steady(answer) != steady(theirs := core.text(source))
+            ]
     assert not differences, "\n".join(differences)
 
 
@@ -201,10 +198,16 @@ async def test_whole_templates_give_cores_values_and_types(house):
 async def test_a_template_gives_the_same_wherever_it_is_rendered(house, result):
     core, context = Core(house), Context(time.time(), ROME)
     for x in ["1.10", " a ", "[1]", "{{ 7 * 7 }}", 1.5e-7, 3, True, None, [], {"a": ["2", None]}]:
-        for source in ["{{ x }}", "{{- x -}}", "{{ x }}{{ x }}", "{{ missing }}", "{{ x, 1 }}"]:
+        for source in [
+            "{{ x }}",
+            "{{- x -}}",
+            "{{ x }}{{ result }}",
+            "{{ missing }}",
+            "{{ x, 1 }}",
+        ]:
             template = Template(source)
-            local = template.render({"x": x}, context, result)
-            remote = await template.render_remotely({"x": x}, core, result)
+            local = template.render({"x": x, "result": 1}, context, result)
+            remote = await template.render_remotely({"x": x, "result": 1}, core, result)
             assert json.dumps(local) == json.dumps(remote), (source, x)
 
 

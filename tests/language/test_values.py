@@ -199,6 +199,7 @@ def test_what_is_no_duration_is_refused_at_load_and_when_rendered(written):
     [
         ("{{ 'TRUE' }}", True),
         ("{{ 1 }}", False),
+        ("false", False),
         ([], True),
         (["{{ true }}", "{{ false }}"], False),
         ({"condition": ["{{ true }}"]}, True),
@@ -244,6 +245,9 @@ ENDLESS = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% 
         ("{{ 'a' | center(9999999999) }}", "larger"),
         ("{{ 'a'.zfill(9999999999) }}", "larger"),
         ("{{ '%9999999999d' % 1 }}", "larger"),
+        ("{{ '%*d' % (9999999999, 1) }}", "larger"),
+        ("{{ '{:>{}}'.format(1, 9999999999) }}", "larger"),
+        ("{{ range(99999) | select('in', range(99999) | list) | list }}", "still running"),
         ("{{ '{:>9999999999}'.format(1) }}", "larger"),
         ("{{ ('a' * 99999).replace('a', 'b' * 99999) }}", "larger"),
         ("{{ range(99999) | join('b' * 99999) }}", "larger"),
@@ -274,3 +278,8 @@ def test_a_long_honest_loop_finishes():
         "{% set ns.rows = ns.rows + [{'n': n, 'of': loop.length}] %}{% endfor %}{{ ns.rows }}"
     )
     assert render(Value(template)) == [{"n": n, "of": 1000} for n in range(1000)]
+
+
+def test_a_large_number_in_formatted_text_is_not_taken_for_a_width():
+    template = "{{ 'at:1798887600 {}%20000000'.format(1) }} {{ 'at:1798887600 %d' % 2**40 }}"
+    assert render(Text(template)) == "at:1798887600 1%20000000 at:1798887600 1099511627776"

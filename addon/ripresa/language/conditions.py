@@ -34,6 +34,8 @@ def _is_bare(condition: Any, kind: str) -> bool:
 def _normalise(raw: Any) -> Any:
     if isinstance(raw, bool) or is_template(raw):
         return raw
+    if raw in ("true", "True", "false", "False"):
+        return bool(raw.lower() == "true")
     if not isinstance(raw, dict):
         raise Mistake(f"{brief(raw)} is not a condition. A template goes inside {{{{ }}}}.", raw)
     condition = _spell_out({key: value for key, value in raw.items() if key != "note"})
@@ -48,6 +50,8 @@ def _normalise(raw: Any) -> Any:
             condition[key] = [_normalise(part) for part in as_list(condition[key])]
         elif kind == "trigger":
             condition[key] = [str(name) for name in as_list(condition[key])]
+        elif isinstance(condition[key], dict | list):
+            raise Mistake(f"'{key}' is a template, written out in quotes.", key)
         elif not is_template(condition[key]):
             condition[key] = str(condition[key]).strip().lower() == "true"
     return condition["value_template"] if _is_bare(condition, "template") else condition

@@ -46,6 +46,7 @@ class Library:
         self._clock = clock
         self._cache = LibraryCache(cache) if cache else None
         self._started = False
+        self._reachable = True
         self._secrets_error: str | None = None
         self._loaded: dict[str, Stamp] = {}
         # Changes that were seen and not yet taken, and since when they have stood still.
@@ -67,8 +68,11 @@ class Library:
             found, shared = self._scan()
         except OSError as error:
             # A folder that is not mounted is not a folder whose flows were deleted.
-            _LOGGER.debug("Cannot read %s: %s", self.folder, error)
+            if self._reachable:
+                _LOGGER.warning("Cannot read the flows folder: %s", error)
+            self._reachable = False
             return set()
+        self._reachable = True
         stamps = found | shared
         due = {key for key in {*stamps, *self._loaded} if self._is_due(key, stamps.get(key, ()))}
         self._pending = {k: v for k, v in self._pending.items() if k in stamps or k in self._loaded}

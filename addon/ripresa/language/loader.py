@@ -75,6 +75,9 @@ def load(
     except ValidationError as error:
         found = {detail["loc"]: detail for detail in error.errors() if _is_news(detail)}
         problems += [_problem(source, each) for each in list(found.values())[:_MAX_PROBLEMS]]
+    except Exception as error:
+        # A fault in one of our validators must look like a broken file, and stop no other.
+        raise FlowError(Problem(source.file, 1, f"cannot be loaded: {error!r}")) from error
     if problems:
         raise FlowError(*sorted(dict.fromkeys(problems), key=lambda problem: problem.line))
     return Definition.from_flow(name, flow)

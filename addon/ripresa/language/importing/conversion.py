@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,14 +102,16 @@ def save(conversion: Conversion, folder: Path) -> None:
     if conversion.status != "ready":
         return
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".import-") as scratch:
-        draft = Path(scratch, "flow")
-        with draft.open("w", encoding="utf-8") as stream:
+    try:
+        stream = (path := folder / f"{conversion.flow}.yaml").open("x", encoding="utf-8")
+    except FileExistsError:
+        conversion.status = "exists"
+        return
+    try:
+        with stream:
             stream.write(conversion.text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        try:
-            os.link(draft, folder / f"{conversion.flow}.yaml")
-            conversion.status = "imported"
-        except FileExistsError:
-            conversion.status = "exists"
+    except OSError:
+        # Half a flow can be a valid one.
+        path.unlink()
+        raise
+    conversion.status = "imported"

@@ -87,7 +87,8 @@ def _as_step(raw: Any, info: ValidationInfo) -> "Step":
     if isinstance(raw, Step):
         return raw
     if not isinstance(raw, dict):
-        raise Mistake(f"{brief(raw)} is not a step. A step looks like '- delay: 10'.")
+        what = "an empty entry" if raw is None else brief(raw)
+        raise Mistake(f"{what} is not a step. A step looks like '- delay: 10'.")
     return _kind_of(raw).model_validate(raw, context=info.context)
 
 

@@ -1,6 +1,6 @@
 """Steps that wait for time, a person, a signal or the home."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -48,6 +48,11 @@ class WaitTemplateStep(Step):
     wait_template: Condition
     timeout: Duration | None = None
     continue_on_timeout: Boolean = True
+
+    @classmethod
+    def normalise(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        # Home Assistant's editor saves a wait for nothing but the timeout this way.
+        return raw | {"wait_template": False} if raw.get("wait_template") == "" else raw
 
 
 class WaitForTriggerStep(Step):

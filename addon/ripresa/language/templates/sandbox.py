@@ -24,18 +24,28 @@ from ripresa.language.templates.results import as_key
 _PADDING = {"batch", "center", "expandtabs", "ljust", "rjust", "slice", "to_bytes", "zfill"}
 # Those that print the whole of a nested value.
 _PRINTING = {"format", "join", "pprint", "string", "tojson"}
-_FORMAT_WIDTH = re.compile(r"[%:][^%:{}\s\d]{0,3}(\d*)\.?(\d*)")
+# The width and the precision of each field. `*` and `{` take them from an argument.
+_PERCENT_STYLE = re.compile(r"%(?:\(\w*\))?[-+ #]*(\d*\*?)\.?(\d*\*?)")
+_BRACE_STYLE = re.compile(r"\{[^{}:]*:(?:[^{}]?[<>=^])?[-+ #]*(\d*\{?)[,_]?\.?(\d*\{?)")
+_SLOW_PER_ITEM = {"reject", "rejectattr", "select", "selectattr", "sum"}
 _SEQUENCES = (str, bytes, list, tuple)
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
-def _allow_format(text: str) -> None:
-    allow(sum(int(width or 0) for widths in _FORMAT_WIDTH.findall(text) for width in widths))
+def _allow_format(style: re.Pattern[str], text: str, arguments: tuple[Any, ...]) -> None:
+    widths = [width for widths in style.findall(text) for width in widths]
+    allow(sum(int(width) for width in widths if width.isdecimal()))
+    if "*" in widths or "{" in widths:
+        _allow_numbers(arguments)
+
+
+def _allow_numbers(arguments: tuple[Any, ...]) -> None:
+    allow(max((abs(size) for size in arguments if isinstance(size, int)), default=0))
 
 
 def _allow_operation(name: str, subject: Any, arguments: tuple[Any, ...]) -> None:
     if name in _PADDING:
-        allow(max((size for size in arguments if isinstance(size, int)), default=0))
+        _allow_numbers(arguments)
     elif name == "indent" and arguments and isinstance(arguments[0], int):
         allow(arguments[0] * (str(subject).count("\n") + 1))
     elif name == "replace" and isinstance(subject, str) and len(arguments) >= 2:
@@ -43,7 +53,7 @@ def _allow_operation(name: str, subject: Any, arguments: tuple[Any, ...]) -> Non
     elif name in _PRINTING:
         weigh((subject, arguments))
         if name == "format":
-            _allow_format(str(subject))
+            _allow_format(_PERCENT_STYLE, str(subject), arguments)
         elif name == "join" and arguments and isinstance(arguments[0], Sized):
             allow(len(subject) * len(arguments[0]))
 
@@ -75,7 +85,7 @@ def _limited(name: str, function: Function) -> Function:
         RENDERING.get().tick()
         if name == "join":
             value = list(value)
-        elif name == "sum":
+        elif name in _SLOW_PER_ITEM and value:
             value = _paced(value)
         _allow_operation(name, value, (*args, *kwargs.values()))
         if wants is None:
@@ -163,7 +173,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 if isinstance(items, _SEQUENCES) and isinstance(times, int):
                     allow((weigh(items) - 1) * times)
         elif operator == "%" and isinstance(left, str):
-            _allow_operation("format", left, (right,))
+            _allow_operation("format", left, right if isinstance(right, tuple) else (right,))
         return self.binop_table[operator](left, right)
 
     def call(self, context: JinjaContext, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -174,6 +184,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if method.__name__ == "join" and args:
                 args = (list(args[0]), *args[1:])
                 _allow_operation("join", args[0], (owner,))
+            elif method.__name__ == "format":
+                _allow_format(_BRACE_STYLE, str(owner), _weighed((*args, *kwargs.values())))
             else:
                 _allow_operation(method.__name__, owner, args)
         elif isinstance(owner, dict) and method.__name__ == "get" and args:

@@ -101,7 +101,7 @@ class Template:
         prelude, sent = for_home_assistant(self.names, self.names - self.used_whole, variables)
         # Home Assistant parses whatever it renders, so text travels inside a list.
         if result is Result.EXACT and self._expression:
-            assign = f"{{% set result = {self._expression} %}}"
+            assign = f"{{% set result = ({self._expression}) %}}"
             listed = "result is iterable and result is not string and result is not mapping"
             is_text, text = await remote.render_template(
                 f"{prelude}{assign}{{{{ [result is string or result is undefined, "
@@ -109,9 +109,9 @@ class Template:
                 sent,
             )
             return results.plain(text if is_text else results.literal(text))
-        [text] = await remote.render_template(
-            f"{prelude}{{% set result %}}{self.source}{{% endset %}}{{{{ [result] }}}}", sent
-        )
+        # The block's name would hide a variable of that name from the template inside it.
+        block = f"{{% set ripresa_text %}}{self.source}{{% endset %}}{{{{ [ripresa_text] }}}}"
+        [text] = await remote.render_template(prelude + block, sent)
         return _finish(text.strip(), result)
 
 
