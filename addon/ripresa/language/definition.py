@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from ripresa.language.values import Value
 _ORDER_MATTERS = {"variables", "trigger_variables", "default", "items", "input", "inputs"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Definition:
     name: str
     flow: Flow = field(compare=False, repr=False)
@@ -22,7 +23,7 @@ class Definition:
     document: str = field(compare=False, repr=False)
     hash: str
 
-    @property
+    @cached_property
     def secret_names(self) -> frozenset[str]:
         return Value(json.loads(self.document)).secret_names
 
