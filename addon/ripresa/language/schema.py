@@ -82,6 +82,10 @@ def flow_schema() -> Schema:
     definitions["ConditionStep"]["properties"]["id"] = {}
     by_profile = {"type": "object", "properties": {"device": _SCALAR}, "required": ["device"]}
     definitions["WriteStep"]["properties"]["write"] = {"anyOf": [_ref("Write"), by_profile]}
+    # A tool has its step's keys beside its own, and most have no need of a name.
+    definitions["Tool"] |= {"additionalProperties": True, "required": []}
+    agent = definitions["Agent"]["properties"]
+    agent["approve"] = {"anyOf": [agent["approve"], {"type": "string"}]}
     pasted_automation = {"type": "array", "items": flow, "minItems": 1, "maxItems": 1}
     pasted_script = {"type": "object", "additionalProperties": flow, "maxProperties": 1}
     return {
