@@ -1,0 +1,61 @@
+"""Limits, checked before anything is spent. Reaching a limit is allowed; passing it is not."""
+
+from ripresa.engine.errors import BudgetError
+from ripresa.engine.run import Run
+from ripresa.engine.world import World
+from ripresa.language.flow import Budget
+
+USAGE_KEYS = (
+    "transitions",
+    "cost_units",
+    "state_bytes",
+    "for_each_items",
+    "started_workflows",
+    "tokens",
+)
+
+
+def check(limits: Budget, key: str, amount: float) -> None:
+    limit = getattr(limits, f"max_{key}")
+    if limit is not None and amount > limit:
+        raise BudgetError(
+            f"max_{key}", f"This would bring {key} to {amount:.12g}, past max_{key} ({limit:.12g})."
+        )
+
+
+def check_transition(run: Run, limits: Budget) -> None:
+    check(limits, "transitions", run.usage.transitions + len(run.reserved) + 1)
+
+
+def _add(total: float, amount: float) -> float:
+    # Three steps of 0.1 must fit a limit of 0.3.
+    return round(total + amount, 9)
+
+
+def check_spending(world: World, run: Run, limits: Budget, cost: float, tokens: int = 0) -> None:
+    if not cost and not tokens:
+        return
+    check(limits, "cost_units", _add(run.usage.cost_units, cost))
+    check(limits, "tokens", run.usage.tokens + tokens)
+    today, policy = world.today(), world.policy
+    for key, amount, used, limit in (
+        ("cost_units", cost, today.cost_units, policy.daily_cost_units),
+        ("tokens", tokens, today.tokens, policy.daily_tokens),
+    ):
+        if amount and limit is not None and _add(used, amount) > limit:
+            raise BudgetError(
+                f"daily_budget.max_{key}",
+                f"The home has used {used:.12g} of today's {limit:.12g} {key}, "
+                f"and this needs {amount:.12g}.",
+            )
+
+
+def spend(world: World, run: Run, cost: float, tokens: int = 0) -> None:
+    """Charges what `check_spending` allowed. Negative tokens return an unused reservation."""
+    if not cost and not tokens:
+        return
+    today = world.today()
+    for usage in (run.usage, today):
+        usage.cost_units = _add(usage.cost_units, cost)
+        usage.tokens = max(usage.tokens + tokens, 0)
+    run.changes.any = True

@@ -1,0 +1,246 @@
+"""What timers, drivers, watchers, connections and restarts do to a run."""
+
+from typing import Any
+
+from ripresa.engine import control, ending, evidence, interpreter, ledger, questions, strands
+from ripresa.engine.cursor import HOME_ASSISTANT, Cursor
+from ripresa.engine.effect import Outcome, Phase, Progress, Reading
+from ripresa.engine.errors import Failure
+from ripresa.engine.intents import SetWatch
+from ripresa.engine.run import Lateness, Role, Run, Strand, Wait
+from ripresa.engine.world import World
+
+MAX_CRASHES = 3
+FAULT_RETRY_S = 60.0
+# After an outage, watchers get this long to say what changed before a timeout applies.
+CATCH_UP_S = 5.0
+
+
+def on_timer(
+    world: World, run: Run, name: str, *, unsure: bool, watching_since: float | None
+) -> None:
+    """`unsure`: the timer was set before this epoch, and the clock is not trusted yet."""
+    due = run.timers.get(name)
+    if due is None or due > world.now:
+        return
+    run.clear_timer(name)
+    kind, _, owner = name.partition(":")
+    if kind == "timeout":
+        ending.end(world, run, "failed", Failure("timeout", "The run passed its timeout."))
+    elif kind == "attention":
+        _attention_timed_out(world, run)
+    elif kind == "remind":
+        questions.remind(world, run, owner)
+    elif strand := run.strands.get(int(owner)):
+        cursor = Cursor(world, run, strand)
+        if kind == "give_up" and (effect := ledger.effect_of(cursor)):
+            if effect.phase is not Phase.SETTLED:
+                ledger.settle(cursor, effect, "unconfirmed", "unconfirmed", "It never showed.")
+        elif kind == "wait" and strand.wait:
+            strands.postpone(world, run, strand, due, unsure=unsure)
+            _wait_timed_out(cursor, strand.wait, watching_since)
+
+
+def _attention_timed_out(world: World, run: Run) -> None:
+    if run.ending is None:
+        message = "It was held or paused with something to switch off, and nobody answered."
+        ending.end(world, run, "failed", Failure("attention_timeout", message))
+        return
+    for strand in list(run.strands.values()):
+        if strand.wait and strand.wait.kind == "hold":
+            control.skip_held_step(world, run, strand)
+
+
+def _wait_timed_out(cursor: Cursor, wait: Wait, watching_since: float | None) -> None:
+    world, run, strand = cursor.world, cursor.run, cursor.strand
+    effect = ledger.effect_of(cursor)
+    if effect and not strand.failure:
+        if wait.kind != "need":
+            evidence.on_timer(cursor, effect)
+    elif wait.kind == "approval":
+        _close_approval(world, run, strand, "expired")
+    elif _is_catching_up(world, wait, watching_since):
+        # The longer Home Assistant stays away, the less often this costs a commit.
+        pause_s = CATCH_UP_S if watching_since else min(CATCH_UP_S + strand.late.seconds / 4, 60)
+        strand.late.seconds += pause_s
+        run.set_timer(strands.timer("wait", strand), world.now + pause_s)
+    else:
+        strands.resume(world, run, strand)
+
+
+def _is_catching_up(world: World, wait: Wait, watching_since: float | None) -> bool:
+    """Whether Home Assistant has yet to say if what was awaited happened during an outage."""
+    if not wait.watch or not wait.watch.remote or world.link(HOME_ASSISTANT) is None:
+        return False
+    if watching_since is None:
+        return True
+    return wait.since < watching_since and world.now < watching_since + CATCH_UP_S
+
+
+def _close_approval(world: World, run: Run, strand: Strand, decision: str) -> None:
+    questions.close(world, run, strand.wait and strand.wait.question, decision)
+    run.clear_timer(strands.timer("wait", strand))
+    strands.wake(world, run, strand, answer={"decision": decision, "by": None, "comment": None})
+
+
+def on_report(
+    world: World, run: Run, number: int, sends: int, report: Outcome | Reading | Progress
+) -> None:
+    effect = run.effects.get(number)
+    if effect is None or effect.phase is Phase.SETTLED:
+        return
+    cursor = Cursor(world, run, run.strands[effect.strand])
+    if isinstance(report, Progress):
+        evidence.on_progress(cursor, effect, report)
+    elif sends != effect.sends:
+        # It is about an earlier send, or was judged against an earlier witness.
+        return
+    elif isinstance(report, Reading):
+        evidence.on_reading(cursor, effect, report)
+    else:
+        evidence.on_outcome(cursor, effect, report)
+
+
+def on_slow_send(world: World, run: Run, number: int) -> None:
+    """The send left long after it was journaled, so it also expires later."""
+    effect = run.effects.get(number)
+    if effect and effect.phase is Phase.SENDING and (lasts_s := ledger.lasts_s(effect)):
+        run.set_timer(f"wait:{effect.strand}", world.now + lasts_s)
+
+
+def _still_waiting(run: Run, strand_id: int, token: int) -> Strand | None:
+    strand = run.strands.get(strand_id)
+    return strand if strand and strand.wait and strand.wait.token == token else None
+
+
+def on_answer(world: World, run: Run, strand_id: int, token: int, answers: dict[str, Any]) -> None:
+    if strand := _still_waiting(run, strand_id, token):
+        strands.resume(world, run, strand)
+        interpreter.advance(world, run, strand, answers)
+
+
+def on_fired(world: World, run: Run, strand_id: int, token: int, data: Any, late_s: float) -> None:
+    strand = _still_waiting(run, strand_id, token)
+    if strand and strand.wait and strand.wait.kind == "approval":
+        _close_approval(world, run, strand, "withdrawn")
+    elif strand:
+        strand.late.seconds += late_s
+        strands.wake(world, run, strand, fired=data)
+
+
+def on_watch_failed(world: World, run: Run, strand_id: int, token: int, message: str) -> None:
+    if strand := _still_waiting(run, strand_id, token):
+        interpreter.fail_wait(world, run, strand, "invalid_trigger", message)
+
+
+def on_memo(_: World, run: Run, strand_id: int, token: int, index: int, memo: Any) -> None:
+    strand = _still_waiting(run, strand_id, token)
+    if strand and strand.wait and strand.wait.watch and strand.wait.watch.memos[index] != memo:
+        strand.wait.watch.memos[index] = memo
+        run.touch(strand)
+
+
+def on_freed(world: World, run: Run, strand_id: int, key: str, late: Lateness | None) -> None:
+    """A target, a connection or the clock that the strand waits for is there."""
+    strand = run.strands.get(strand_id)
+    if strand and strand.wait and strand.wait.on == key:
+        if late:
+            strands.inherit_lateness(world, strand, late, strand.wait.since)
+        else:
+            strands.postpone(world, run, strand, strand.wait.since)
+        strands.resume(world, run, strand)
+
+
+def on_link(world: World, run: Run, link: str, up: bool) -> None:
+    for effect in list(run.effects.values()):
+        if effect.order.link != link:
+            continue
+        cursor = Cursor(world, run, run.strands[effect.strand])
+        if up and effect.phase is Phase.ASKING:
+            evidence.listen(cursor, effect)
+        elif (up and effect.phase is Phase.RESTING and effect.order.safe and not effect.recheck) or (not up and effect.phase is Phase.WITNESSING):
+            ledger.make_ready(cursor, effect)
+        elif not up and effect.phase in ledger.UNDER_WAY and effect.order.readable:
+            evidence.doubt(cursor, effect)
+
+
+def on_restart(world: World, run: Run) -> None:
+    """Picks up what lived only in the last process: turns, needs, drivers and watchers."""
+    for strand in list(run.strands.values()):
+        wait, cursor = strand.wait, Cursor(world, run, strand)
+        effect = ledger.effect_of(cursor)
+        if wait is None and not interpreter.may_advance(run, strand):
+            continue
+        if wait is None or wait.kind in ("need", "connection"):
+            strands.postpone(world, run, strand, strand.since, unsure=True)
+            strands.resume(world, run, strand)
+        elif effect and wait.kind != "hold":
+            strands.postpone(world, run, strand, strand.since, unsure=True)
+        elif wait.watch:
+            world.emit(SetWatch(run.id, strand.id, wait.token, wait.watch, wait.since))
+        if effect and not strand.failure:
+            evidence.on_restart(cursor, effect)
+
+
+def on_crash(world: World, run: Run) -> None:
+    """The last process died while it was working on this run."""
+    run.crashes += 1
+    run.changes.any = True
+    if run.crashes >= MAX_CRASHES and run.ending:
+        for strand in list(run.strands.values()):
+            if strand.role is Role.CLEANUP and strand.parent is None:
+                ending.remove(world, run, strand)
+        run.crashes = 0
+    elif run.crashes >= MAX_CRASHES:
+        quarantine(world, run, "crash_loop", f"Ripresa crashed {run.crashes} times on this run.")
+
+
+def on_restored(world: World, run: Run) -> None:
+    run.restored = True
+    run.changes.any = True
+    for strand in list(run.strands.values()):
+        cursor = Cursor(world, run, strand)
+        if strand.wait and strand.wait.kind == "approval":
+            ask_anew(world, run, strand)
+        elif (effect := ledger.effect_of(cursor)) and effect.phase is not Phase.SETTLED:
+            # Anything may have happened since the backup, so old readings prove nothing.
+            effect.witness_before = None
+            run.record(effect)
+            if not effect.sends:
+                evidence.presume_sent(cursor, effect)
+                strands.wake(world, run, strand)
+    message = "The journal was restored from a backup. The run may have gone further since."
+    quarantine(world, run, "restored", message)
+
+
+def on_unknown_age(world: World, run: Run, timer: str) -> None:
+    """The clock cannot tell how long ago this timer was set."""
+    kind, _, owner = timer.partition(":")
+    strand = run.strands.get(int(owner)) if kind == "wait" else None
+    if strand and strand.wait and strand.wait.kind == "approval":
+        ask_anew(world, run, strand)
+
+
+def on_unreadable(world: World, run: Run) -> None:
+    quarantine(world, run, "checkpoint_unreadable", f"The run cannot be read: {run.damage}")
+
+
+def on_fault(world: World, run: Run, reason: str) -> None:
+    """Handling an event of this run met a bug, and would meet it again."""
+    for name in [name for name, due in run.timers.items() if due <= world.now]:
+        run.set_timer(name, world.now + FAULT_RETRY_S)
+    quarantine(world, run, "crash_loop", f"Ripresa met an internal error on this run: {reason}")
+
+
+def ask_anew(world: World, run: Run, strand: Strand) -> None:
+    """Withdraws a strand's approval. Its step asks again, under a new ID."""
+    questions.close(world, run, strand.wait and strand.wait.question, "withdrawn")
+    run.clear_timer(strands.timer("wait", strand))
+    strands.wake(world, run, strand, ask_anew=True)
+
+
+def quarantine(world: World, run: Run, cause: str, message: str) -> None:
+    held = run.questions.get(run.quarantine or "")
+    if run.ending is None and not (held and held.cause == cause):
+        questions.close(world, run, run.quarantine, "withdrawn")
+        questions.hold(world, run, None, cause, message)

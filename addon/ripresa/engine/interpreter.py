@@ -1,0 +1,185 @@
+"""Takes runs through their steps, until each waits or has had its turn."""
+
+from typing import Any
+
+from ripresa.engine import budget, debts, ending, failure, questions, sending, starting, strands
+from ripresa.engine.cursor import HANDLERS, Charge, Cursor
+from ripresa.engine.errors import Needed, StepError
+from ripresa.engine.intents import Ask, Fault, Vacated
+from ripresa.engine.plan import OPENING
+from ripresa.engine.run import HELD, OCCUPYING, Role, Run, Status, Strand
+from ripresa.engine.steps import groups, load_handlers
+from ripresa.engine.world import World
+from ripresa.language.scalars import as_boolean
+from ripresa.language.values import TemplateError
+
+MAX_SPINS = 100_000
+# Waits in which the run is at work, and not waiting for the world.
+WORKING = ("need", "work")
+
+load_handlers()
+
+
+def settle(world: World) -> None:
+    """Advances every run that an event has touched, and any that those touch."""
+    while run := world.next_unsettled():
+        _advance_run(world, run)
+        if run.changes.any:
+            run.updated_at = world.now
+            _refresh_status(world, run)
+
+
+def may_advance(run: Run, strand: Strand) -> bool:
+    return strand.wait is None and not (
+        strand.role is Role.MAIN and (run.paused or run.quarantine is not None)
+    )
+
+
+def _advance_run(world: World, run: Run) -> None:
+    while run.ready or _find_ready(run) or ending.continue_cleanup(world, run):
+        strand = run.strands.get(run.ready.popleft())
+        if strand and not advance(world, run, strand):
+            run.ready.append(strand.id)
+            return
+
+
+def _find_ready(run: Run) -> bool:
+    """The queue is not stored, and drops the strands of a run that is paused or quarantined."""
+    run.ready.extend(strand.id for strand in run.strands.values() if may_advance(run, strand))
+    return bool(run.ready)
+
+
+def advance(world: World, run: Run, strand: Strand, answers: dict[str, Any] | None = None) -> bool:
+    """False if the strand's turn ended before it came to a wait."""
+    cursor = Cursor(world, run, strand, answers)
+    while strand.id in run.strands and may_advance(run, strand):
+        if world.tired() and not cursor.answers:
+            return False
+        run.touch(strand)
+        try:
+            _enter(cursor)
+        except Needed as need:
+            _await_answer(cursor, need)
+        except StepError as error:
+            failure.fail(cursor, error)
+        except TemplateError as error:
+            failure.fail(cursor, StepError("template_error", str(error), fatal=True))
+        except Exception as error:
+            world.emit(Fault(run.id, error))
+            failure.fail(cursor, StepError("internal_error", repr(error), fatal=True))
+        cursor.answers = {}
+    return True
+
+
+def _enter(cursor: Cursor) -> None:
+    run, strand = cursor.run, cursor.strand
+    frame = strand.frames[-1]
+    if strand.failure:
+        failure.revive(cursor)
+    if frame.block == OPENING:
+        starting.open_late(cursor)
+        return
+    if strand.role is Role.FOLLOW_UP:
+        if sending.follow_up(cursor):
+            ending.remove(cursor.world, run, strand)
+        return
+    steps = cursor.plan.blocks[frame.block]
+    if frame.index >= len(steps):
+        _leave_block(cursor)
+        return
+    step = steps[frame.index]
+    handler = HANDLERS[type(step)]
+    if frame.state is not None:
+        handler.enter(cursor, step)
+        return
+    if step.enabled is not None and not _enabled(cursor):
+        cursor.skip()
+        return
+    if cursor.exempt:
+        _spin(run)
+    if handler.charge is Charge.AT_ONCE:
+        budget.check_transition(run, cursor.limits)
+    cost = step.cost_units if handler.charge in (Charge.AT_ONCE, Charge.NEVER) else None
+    if cost:
+        cursor.check_spending(cost)
+    handler.enter(cursor, step)
+    if cost:
+        cursor.spend(cost)
+
+
+def _spin(run: Run) -> None:
+    """Bounds the loops that no budget sees: those of containers alone, and those in cleanup."""
+    run.spins += 1
+    if run.spins > MAX_SPINS:
+        run.spins = 0
+        raise StepError("endless_loop", "The run goes round without end.", fatal=True)
+
+
+def _enabled(cursor: Cursor) -> bool:
+    assert cursor.step.enabled is not None
+    value = cursor.render(cursor.step.enabled)
+    try:
+        return as_boolean(value)
+    except ValueError as error:
+        raise StepError("template_error", f"enabled: {error}", fatal=True) from error
+
+
+def _leave_block(cursor: Cursor) -> None:
+    world, run, strand = cursor.world, cursor.run, cursor.strand
+    if len(strand.frames) > 1:
+        strand.frames.pop()
+        strand.news = None
+        _spin(run)
+    elif strand.parent is not None:
+        groups.branch_ended(cursor)
+    elif strand.role is Role.MAIN:
+        ending.end(world, run, "completed")
+    else:
+        ending.remove(world, run, strand)
+
+
+def _await_answer(cursor: Cursor, need: Needed) -> None:
+    world, run, strand = cursor.world, cursor.run, cursor.strand
+    if need.link and not world.link(need.link):
+        key = f"link:{need.link}"
+        strands.park(world, run, strand, "connection", on=key, keep_news=True, connection=need.link)
+    else:
+        wait = strands.park(world, run, strand, "need", keep_news=True)
+        world.emit(Ask(run.id, strand.id, wait.token, need, cursor.answers))
+
+
+def fail_wait(world: World, run: Run, strand: Strand, code: str, message: str) -> None:
+    questions.close(world, run, strand.wait and strand.wait.question, "withdrawn")
+    strands.wake(world, run, strand)
+    failure.fail(Cursor(world, run, strand), StepError(code, message, fatal=True))
+
+
+def _refresh_status(world: World, run: Run) -> None:
+    before = run.status
+    if not run.finished:
+        run.status = _status(run)
+        if run.status in HELD or run.paused:
+            if "attention" not in run.timers and debts.owes(world, run):
+                limit_s = world.plan(run.definition).flow.attention_timeout.seconds
+                run.set_timer("attention", world.now + limit_s)
+        else:
+            run.clear_timer("attention")
+    left = run.finished or (before in OCCUPYING and run.status not in OCCUPYING)
+    if left and world.count(run.flow, (Status.QUEUED,)):
+        world.emit(Vacated(run.flow, run.late))
+
+
+def _status(run: Run) -> Status:
+    if run.quarantine:
+        return Status.QUARANTINED
+    if run.questions and any(question.kind == "hold" for question in run.questions.values()):
+        return Status.NEEDS_ATTENTION
+    if run.paused:
+        return Status.PAUSED
+    if run.queued and not run.ending:
+        return Status.QUEUED
+    working = any(
+        strand.role is not Role.FOLLOW_UP and (strand.wait is None or strand.wait.kind in WORKING)
+        for strand in run.strands.values()
+    )
+    return Status.RUNNING if working else Status.WAITING

@@ -1,0 +1,78 @@
+"""The order of our writes to each target, across all runs."""
+
+from dataclasses import replace
+
+from ripresa.engine.effect import Effect
+from ripresa.engine.intents import Freed
+from ripresa.engine.run import Lateness
+from ripresa.engine.world import World
+
+
+def rank(world: World, effect: Effect) -> None:
+    """Makes the effect the newest that we have decided on, for each of its targets."""
+    for name in effect.order.targets:
+        target = world.target(name)
+        target.issued += 1
+        effect.ranks[name] = target.issued
+
+
+def overtaken(world: World, effect: Effect) -> bool:
+    """Whether a newer write of ours went out."""
+    newer = [world.target(name).sent > rank for name, rank in effect.ranks.items()]
+    # A `set` still matters while any part of it stands. For the rest, any other write muddies
+    # the evidence.
+    return bool(newer) and (all(newer) if effect.order.effect_class == "set" else any(newer))
+
+
+def takes_turns(effect: Effect) -> bool:
+    """Two one-shot writes at once would each take one tick of a counter as their own."""
+    return effect.order.effect_class == "once" and effect.order.readable
+
+
+def obstacle(world: World, effect: Effect) -> tuple[str, float | None] | None:
+    """The target that the effect must wait for and, if only time will free it, how long."""
+    if takes_turns(effect):
+        for name in effect.order.targets:
+            target = world.target(name)
+            if target.holder == effect.correlation_id:
+                continue
+            if target.holder:
+                return name, None
+            if target.quiet_at > world.now:
+                return name, target.quiet_at - world.now
+    return None
+
+
+def claim(world: World, effect: Effect) -> None:
+    if takes_turns(effect):
+        for name in effect.order.targets:
+            world.target(name).holder = effect.correlation_id
+
+
+def mark_sent(world: World, effect: Effect, lasts_s: float) -> None:
+    if effect.order.effect_class != "set":
+        rank(world, effect)
+    targets = {name: world.target(name) for name in effect.ranks}
+    if effect.sends == 1:
+        effect.quiet_at = max((target.quiet_at for target in targets.values()), default=0)
+    for name, target in targets.items():
+        target.sent = max(target.sent, effect.ranks[name])
+        target.quiet_at = max(target.quiet_at, world.now + lasts_s)
+
+
+def mark_confirmed(world: World, effect: Effect) -> None:
+    """A write that is confirmed after a single send has nothing left under way."""
+    if effect.sends == 1:
+        for name, rank in effect.ranks.items():
+            target = world.target(name)
+            if target.sent == rank:
+                target.quiet_at = effect.quiet_at
+
+
+def release(world: World, effect: Effect, late: Lateness) -> None:
+    if takes_turns(effect):
+        for name in effect.order.targets:
+            target = world.target(name)
+            if target.holder == effect.correlation_id:
+                target.holder = None
+                world.emit(Freed(f"target:{name}", replace(late)))
