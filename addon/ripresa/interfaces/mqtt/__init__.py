@@ -1,0 +1,1 @@
+"""Commands in and state out, over MQTT."""
