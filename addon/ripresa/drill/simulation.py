@@ -1,0 +1,169 @@
+"""The real runtime, engine and journal, in a house whose clock and network are simulated."""
+
+import asyncio
+import json
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from random import Random
+from typing import Any, TypeVar
+
+from ripresa.drill.devices.device import Device
+from ripresa.drill.network import EnginePort, Network
+from ripresa.drill.virtual_time import VirtualLoop
+from ripresa.engine import views
+from ripresa.engine.world import Policy
+from ripresa.interfaces.mqtt.attach import MqttInterface
+from ripresa.journal.journal import Journal
+from ripresa.language.library import Library
+from ripresa.runtime.runtime import Runtime
+from ripresa.runtime.surroundings import Boot, Surroundings
+
+T = TypeVar("T")
+D = TypeVar("D", bound=Device)
+
+PREFIX = "ripresa"
+NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()
+# Long enough for a command, its write and the device's answer to go round.
+MOMENT_S = 0.1
+
+
+class Simulation:
+    """Driven from plain code: time passes only in `wait`, and in the methods that call it."""
+
+    def __init__(self, folder: Path, *, seed: int = 0, start_at: float = NOON) -> None:
+        self.flows = folder / "flows"
+        self.flows.mkdir(parents=True, exist_ok=True)
+        self.journal_path = folder / "journal.db"
+        self.loop = VirtualLoop()
+        self.loop.set_exception_handler(self._on_exception)
+        self.network = Network(self.loop)
+        self.random = Random(seed)
+        self.policy = Policy()
+        self.zone: tzinfo = UTC
+        # What the machine's clock shows, less the true time.
+        self.clock_error_s = 0.0
+        self.clock_is_synchronised = True
+        # Each is called before every start, to add drivers, watchers or interfaces.
+        self.plugs: list[Callable[[Runtime, MqttInterface], None]] = []
+        self._start_at = start_at
+        self._boot = Boot(epoch=0)
+        self._life: tuple[Runtime, MqttInterface, EnginePort] | None = None
+        self._requests = 0
+        self._errors: list[BaseException] = []
+
+    @property
+    def runtime(self) -> Runtime:
+        if self._life is None:
+            raise RuntimeError("The engine is not running.")
+        return self._life[0]
+
+    @property
+    def is_running(self) -> bool:
+        return self._life is not None
+
+    def wall(self) -> float:
+        return self._start_at + self.loop.time() + self.clock_error_s
+
+    def add(self, device: D) -> D:
+        self.network.add(device)
+        return device
+
+    def write_flow(self, name: str, text: str) -> None:
+        (self.flows / f"{name}.yaml").write_text(text, encoding="utf-8")
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        result = self.loop.run_until_complete(coroutine)
+        if self._errors:
+            raise self._errors.pop()
+        return result
+
+    def wait(self, seconds: float = MOMENT_S) -> None:
+        self.run(asyncio.sleep(seconds))
+
+    def _on_exception(self, _: object, context: dict[str, Any]) -> None:
+        self._errors.append(context.get("exception") or RuntimeError(context["message"]))
+
+    # The engine's lives
+
+    def start(self, *, rebooted: bool = False, restored: bool = False, culprit: str = "") -> None:
+        self._boot = replace(
+            self._boot,
+            epoch=self._boot.epoch + 1,
+            rebooted=rebooted,
+            restored=restored,
+            culprit=culprit or None,
+        )
+        self.run(self._start())
+        self.wait()
+
+    async def _start(self) -> None:
+        async def is_synchronised() -> bool:
+            return self.clock_is_synchronised
+
+        around = Surroundings(
+            self.policy, self.wall, self.loop.time, is_synchronised, lambda: self.zone, self.random
+        )
+        library = Library(self.flows, self.loop.time)
+        runtime = Runtime(Journal(self.journal_path), library, around, self._boot)
+        port = EnginePort(self.network)
+        mqtt = MqttInterface(runtime, port, PREFIX)
+        self._life = (runtime, mqtt, port)
+        for plug in self.plugs:
+            plug(runtime, mqtt)
+        await runtime.start()
+        port.connect()
+
+    def kill(self) -> None:
+        """What is not committed is lost, and nothing more leaves. Safe to call from a callback."""
+        if self._life:
+            (runtime, mqtt, port), self._life = self._life, None
+            port.die()
+            mqtt.stop()
+            runtime.stop()
+            runtime.journal.close()
+            self._boot = replace(self._boot, last_seen=self.wall(), stopped_cleanly=False)
+
+    def restart(self, outage_s: float = 1.0, **boot: Any) -> None:
+        self.kill()
+        self.wait(outage_s)
+        self.start(**boot)
+
+    def close(self) -> None:
+        self.kill()
+        for task in asyncio.all_tasks(self.loop):
+            task.cancel()
+        self.wait(0)
+        self.loop.close()
+
+    # As a user sees it
+
+    def publish(self, topic: str, payload: Any, *, retain: bool = False) -> None:
+        text = payload if isinstance(payload, str) else json.dumps(payload)
+        self.loop.call_soon(
+            lambda: self.network.publish(topic, text.encode(), qos=1, retain=retain)
+        )
+        self.wait()
+
+    def command(self, verb: str, **fields: Any) -> Any:
+        """The reply, or None if there is none yet."""
+        self._requests += 1
+        topic, seen = f"{PREFIX}/reply/r{self._requests}", len(self.network.log)
+        self.publish(f"{PREFIX}/cmd/{verb}", fields | {"request_id": f"r{self._requests}"})
+        replies = (sent for sent in self.network.log[seen:] if sent.topic == topic)
+        return next((json.loads(sent.payload) for sent in replies), None)
+
+    def retained(self, topic: str) -> Any:
+        """What is retained under the prefix."""
+        payload = self.network.retained.get(f"{PREFIX}/{topic}")
+        return payload and json.loads(payload)
+
+    def sent(self, topic: str) -> list[str]:
+        """The payloads that the engine has published on a topic."""
+        return [m.payload.decode() for m in self.network.log if m.by_engine and m.topic == topic]
+
+    def state(self, run_id: str) -> Any:
+        return self.runtime.read(
+            lambda world: (run := world.peek(run_id)) and views.state(world, run)
+        )

@@ -1,0 +1,40 @@
+"""An event loop on which waiting takes no time."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+
+class VirtualLoop(asyncio.BaseEventLoop):
+    """It has no sockets, and work meant for a thread runs in place, so runs repeat exactly."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._now = 0.0
+        # The base class asks its selector to sleep until the next timer.
+        self._selector = self
+
+    def time(self) -> float:
+        return self._now
+
+    def select(self, timeout_s: float | None) -> list[Any]:
+        if timeout_s is None:
+            raise RuntimeError("Everything waits, and nothing is left that could wake it.")
+        self._now += timeout_s
+        return []
+
+    def _process_events(self, events: list[Any]) -> None:
+        pass
+
+    def _write_to_self(self) -> None:
+        pass
+
+    def run_in_executor(  # type: ignore[override]
+        self, executor: object, func: Callable[..., Any], *args: Any
+    ) -> "asyncio.Future[Any]":
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
