@@ -87,9 +87,8 @@ def measure(folder, files, size_bytes):
 
 
 def main():
-    print(
-        "| Source | `cp` + `sha256sum`, s | `copy`, s | Ratio | Peak MiB |\n|---|---|---|---|---|"
-    )
+    print("| Source | `cp` + `sha256sum`, s | `copy`, s | Ratio | Peak MiB |")
+    print("|---|---|---|---|---|")
     for name, files, size_bytes in CASES:
         with tempfile.TemporaryDirectory(dir=next(iter(sys.argv[1:]), None)) as folder:
             cp_s, copy_s, peak = measure(Path(folder), files, size_bytes)

@@ -27,7 +27,7 @@ def generate(send, artifacts, model):
         driver = drivers.setdefault(url, GenerateDriver(artifacts, chat, "small", None))
         messages = [{"role": "user", "content": "Who rang?"}]
         defaults = {"model": None, "max_tokens": 50, "schema": None, "tools": [], "attach": []}
-        return send(driver, {"messages": messages} | defaults | request)
+        return send(driver, {"messages": messages, "hint": ""} | defaults | request)
 
     return generate
 

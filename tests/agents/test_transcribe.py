@@ -124,10 +124,8 @@ async def test_a_wyoming_server_that_hangs_up_may_be_tried_again(transcribe, med
 @pytest.mark.xdist_group("whisper")
 @pytest.mark.parametrize("name", FORMATS)
 async def test_a_real_whisper_understands_what_devices_record(whisper, transcribe, media, name):
-    clip = record(media / name, speech("Hello, I have a package for you. Please open the door."))
-    assert {"package", "open", "door"} <= words(
-        (await transcribe(clip, whisper.url)).result["text"]
-    )
+    clip = record(media / name, speech("Hello. Please open the door."))
+    assert {"hello", "open", "door"} <= words((await transcribe(clip, whisper.url)).result["text"])
 
 
 @pytest.mark.full

@@ -90,9 +90,9 @@ class HttpEndpoint:
         message = f"{self.address} answered {response.status}: {self._reason(answer, content)}"
         # An empty account is also a 429, but no wait cures it.
         if response.status in (429, 503, 529) and b"insufficient_quota" not in content:
-            rest_s = self._retry_after_s(response.headers.get("Retry-After", ""))
-            self._limited_until = max(self._limited_until, now() + (rest_s or 0))
-            raise Unavailable(message, rest_s)
+            after_s = self._retry_after_s(response.headers.get("Retry-After", ""))
+            self._limited_until = max(self._limited_until, now() + (after_s or 0))
+            raise Unavailable(message, after_s)
         if response.status >= 500 or response.status == 408:
             raise Broken(message)
         raise Refused("not_authorized" if response.status in (401, 403) else "model_error", message)

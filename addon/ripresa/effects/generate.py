@@ -37,7 +37,7 @@ class GenerateDriver(LongWork):
             return Outcome("failed", code="no_model", message=message, tokens=0)
         try:
             async with self._turns[chat]:
-                messages = await self._with_attachments(request)
+                messages = await self._messages(request)
                 question = Question(
                     model, messages, request["max_tokens"], request["schema"], request["tools"]
                 )
@@ -56,13 +56,13 @@ class GenerateDriver(LongWork):
             return Outcome("failed", code="model_error", message=str(error), transient=True)
         return await self._judge(effect, notes, answer)
 
-    async def _with_attachments(self, request: dict[str, Any]) -> list[dict[str, Any]]:
-        first, *others = request["messages"]
-        texts = [first["content"]]
+    async def _messages(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        *others, last = request["messages"]
+        texts = [last["content"]]
         for sha256 in request["attach"]:
             content = await asyncio.to_thread(self._artifacts.read, sha256)
             texts.append(content.decode(errors="replace"))
-        return [first | {"content": "\n\n".join(texts)}, *others]
+        return [*others, last | {"content": "\n\n".join(filter(None, [*texts, request["hint"]]))}]
 
     async def _judge(self, effect: Effect, notes: Notes, answer: Answer) -> Outcome:
         request = effect.order.request

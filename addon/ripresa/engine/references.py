@@ -7,6 +7,7 @@ def is_reference(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and isinstance(value.get("artifact"), str)
-        and "size_bytes" in value
+        and type(value.get("size_bytes")) is int
+        and value["size_bytes"] >= 0
         and "media_type" in value
     )

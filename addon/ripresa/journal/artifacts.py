@@ -14,6 +14,8 @@ from typing import Any
 
 from ripresa.engine.references import is_reference
 
+# In the data folder.
+FOLDER = "artifacts"
 # Names the layout on disk, so that a later one can stand beside it.
 LAYOUT = "v1"
 _SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -69,8 +69,7 @@ def serve(work: Callable[[dict[str, Any]], Any]) -> NoReturn:
     except OSError as error:
         code = "unreachable" if error.errno in _UNREACHABLE else "file_error"
         name = f" ({error.filename})" if isinstance(error.filename, str) else ""
-        stop = Stop(_CODES.get(error.errno or 0, code), f"{job['label']}: {error.strerror}{name}.")
-        say(stop=[stop.code, stop.message])
+        say(stop=[_CODES.get(error.errno or 0, code), f"{job['label']}: {error.strerror}{name}."])
     # Stay until dismissed, so that the engine never signals a process ID that has been reused.
     while True:
         hear()

@@ -16,7 +16,7 @@ from pydantic import (
 
 from ripresa.language.errors import Mistake, brief
 from ripresa.language.scalars import as_boolean, as_list
-from ripresa.language.steps.base import EffectStep, Model, Steps
+from ripresa.language.steps.base import EffectStep, Model, Step, Steps
 from ripresa.language.steps.home_assistant import ACTION_NAME, TARGET_KEYS
 from ripresa.language.steps.models import ModelChoice, Structure
 from ripresa.language.steps.waits import Approval, ApprovalStep
@@ -31,6 +31,8 @@ PLAN = "agent_plan"
 
 _KINDS = ("action", "write", "call", "run_flow")
 _OWN_KEYS = ("name", "description", "fields", "entities")
+_POLICIES = ("late", "on_doubt", "only_if")
+_DEFAULTS = EffectStep.model_fields
 
 
 def _entities(raw: Any) -> list[str]:
@@ -64,6 +66,9 @@ def _expand(raw: dict[str, Any]) -> dict[str, Any]:
             raise Mistake(f"the model may not choose '{key}'. List what it may under 'entities'.")
         if fields["properties"] and "data" not in raw:
             raw["data"] = f"{{{{ {DATA} }}}}"
+        if raw.get("effect") == "read":
+            # Home Assistant sends a response only to a step that has a place for it.
+            raw.setdefault("response_variable", "agent_response")
         if "entities" in tool:
             if raw.keys() & {"target", "entity_id"}:
                 raise Mistake("give 'entities' or a 'target', not both.", "entities")
@@ -162,9 +167,20 @@ class AgentStep(EffectStep):
 
     @cached_property
     def _blocks(self) -> list[tuple[str, Steps]]:
-        blocks = [(f"agent/tools/{tool.name}", tool.step) for tool in self.agent.tools if tool.step]
+        blocks: list[tuple[str, Steps]] = [
+            (f"agent/tools/{tool.name}", (self._with_my_policies(step),))
+            for tool in self.agent.tools
+            for step in tool.step
+        ]
         if approve := self.agent.approve:
             question = {key: value for key, value in approve if value is not None}
             approval = Approval(message=Text(f"{{{{ {PLAN} }}}}"), **question)
             blocks.insert(0, ("agent/approve", (ApprovalStep(approval=approval),)))
         return blocks
+
+    def _with_my_policies(self, step: Step) -> Step:
+        """What stands beside the agent holds for each tool that does not say otherwise."""
+        if not isinstance(step, EffectStep):
+            return step
+        unset = (key for key in _POLICIES if getattr(step, key) == _DEFAULTS[key].default)
+        return step.model_copy(update={key: getattr(self, key) for key in unset})

@@ -1,0 +1,288 @@
+"""The `agent` step: the model plans, the engine acts.
+
+    turn     one question to the model. It answers with calls, or with words when it has finished
+    calls    each is checked against the allow-list. A read runs at once; a change joins the plan
+    approve  the person sees the exact plan, as an ordinary approval
+    act      the plan's steps run in order. If one fails the rest are dropped, and the model has
+             another turn, whose plan needs another approval
+
+With `approve: false` a change runs at once, as a read does. Tools and the approval are blocks of
+the step, so the engine journals, charges and recovers them as it does any other step.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic_core import to_json
+
+from ripresa.engine import budget
+from ripresa.engine.compatibility import DEPENDENCIES
+from ripresa.engine.cursor import Charge, Cursor, handles
+from ripresa.engine.errors import BudgetError, StepError
+from ripresa.engine.sending import FAILED
+from ripresa.engine.steps import agent_words as words
+from ripresa.engine.steps.agent_words import Call
+from ripresa.engine.steps.approval import MAX_MESSAGE_LENGTH
+from ripresa.engine.steps.models import Prompt, ask_model, model_dependencies
+from ripresa.language.secrets import Secrets
+from ripresa.language.steps.agent import ARGUMENTS, DATA, PLAN, Agent, AgentStep, Tool
+from ripresa.language.structure import parse_json, problems
+
+State = dict[str, Any]
+
+
+@handles(AgentStep, charge=Charge.RESERVED, catches=True)
+def agent(cursor: Cursor, step: AgentStep) -> None:
+    """Each entry makes one move. The interpreter enters again unless the move parks or pushes."""
+    state, agent = cursor.state, step.agent
+    if state is None:
+        cursor.state = {
+            "messages": words.opening(agent, cursor.render(agent.goal)),
+            "turns": 0,
+            "calls": 0,
+            # Calls of the last turn that are not yet dealt with.
+            "asked": [],
+            "plan": [],
+            # The model has nothing to add to the plan.
+            "finished": False,
+            # The digest of the plan, and of the tools, that the person approved.
+            "approved": None,
+            "changes": [],
+            "refused": [],
+            "model_says": "",
+            "broken_off": False,
+        }
+    elif "heard" in state:
+        _block_ended(cursor, agent, state)
+    elif state["asked"]:
+        _take_call(cursor, agent, state)
+    elif not state["finished"]:
+        _take_turn(cursor, agent, state)
+    elif state["plan"]:
+        _carry_out(cursor, agent, state)
+    else:
+        _conclude(cursor, state)
+
+
+def _take_turn(cursor: Cursor, agent: Agent, state: State) -> None:
+    if state["turns"] >= agent.max_turns:
+        raise _overspent("max_turns", agent.max_turns, state)
+    result = ask_model(
+        cursor, agent, lambda: Prompt(state["messages"][:], tools=[*map(words.offer, agent.tools)])
+    )
+    if result is None:
+        return
+    if result.value is None:
+        # `only_if` or `late` skipped the turn, so the plan is incomplete.
+        _drop_plan(state)
+        state["finished"] = True
+        return
+    # A turn is a step of its own to the budget, and the next reserves anew.
+    cursor.count_transition()
+    if cursor.strand.id in cursor.run.reserved:
+        cursor.run.reserved.remove(cursor.strand.id)
+    state["turns"] += 1
+    text, calls = words.shortened(result.value["text"]), result.value["calls"]
+    cursor.log("agent_turn", {"says": text, "calls": [call["name"][:64] for call in calls[:20]]})
+    if state["calls"] + len(calls) > agent.max_calls:
+        raise _overspent("max_calls", agent.max_calls, state)
+    for call in calls:
+        state["calls"] += 1
+        # Our own IDs, since some servers repeat theirs. Mistral wants nine characters.
+        asked = {"id": f"call{state['calls']:05}", "tool": call["name"][:64]}
+        state["asked"].append(asked | {"arguments": _arguments(call["arguments"])})
+    state["messages"].append(_as_message(text, state["asked"]))
+    state["model_says"] = text
+    # A model that only repeats its plan has finished it.
+    state["finished"] = all(_among(call, state["plan"]) for call in state["asked"])
+
+
+def _arguments(text: str) -> Any:
+    try:
+        return parse_json(text) if len(text) <= MAX_MESSAGE_LENGTH else None
+    except ValueError:
+        return None
+
+
+def _as_message(text: str, calls: list[Call]) -> dict[str, Any]:
+    tool_calls = [
+        {
+            "id": call["id"],
+            "type": "function",
+            "function": {"name": call["tool"], "arguments": json.dumps(call["arguments"] or {})},
+        }
+        for call in calls
+    ]
+    return {"role": "assistant", "content": text} | ({"tool_calls": tool_calls} if calls else {})
+
+
+def _among(call: Call, others: list[Call]) -> bool:
+    return any((o["tool"], o["arguments"]) == (call["tool"], call["arguments"]) for o in others)
+
+
+def _allowed(agent: Agent, call: Call) -> Tool | str:
+    """The tool, or why the call is refused. This is the allow-list."""
+    tool = next((tool for tool in agent.tools if tool.name == call["tool"]), None)
+    if tool is None:
+        return "there is no such tool"
+    if not isinstance(call["arguments"], dict):
+        return "the arguments must be a short JSON object"
+    return next(problems(call["arguments"], tool.fields), tool)
+
+
+def _take_call(cursor: Cursor, agent: Agent, state: State) -> None:
+    call = state["asked"][0]
+    tool = _allowed(agent, call)
+    # What failed may be put to a person again. With nobody asked, it may have landed after all.
+    again = ("not_run", *FAILED) if agent.approve else ()
+    made = [change for change in state["changes"] if change["status"] not in again]
+    if isinstance(tool, str):
+        _refuse(cursor, state, call, tool)
+    elif tool.read:
+        states = cursor.render(words.STATES, {"agent_entities": list(tool.read)})
+        budget.check_transition(cursor.run, cursor.limits)
+        cursor.count_transition()
+        cursor.log("agent_read", list(tool.read))
+        _reply(cursor, state, states)
+    elif tool.changes_things and _among(call, [*state["plan"], *made]):
+        _reply(cursor, state, words.REPEATED)
+    elif not (tool.changes_things and agent.approve):
+        _run_tool(cursor, state, call)
+    elif len(words.question([*state["plan"], call])) > MAX_MESSAGE_LENGTH:
+        # An approval would cut the list short, and nobody approves what they cannot see.
+        _refuse(cursor, state, call, "the plan would be too long to show to the person")
+    else:
+        state["plan"].append(call)
+        _reply(cursor, state, words.PLANNED)
+
+
+def _refuse(cursor: Cursor, state: State, call: Call, reason: str) -> None:
+    refusal = {"tool": call["tool"], "reason": reason}
+    state["refused"].append(refusal)
+    cursor.log("agent_refused", refusal)
+    _reply(cursor, state, f"Refused: {reason}.")
+
+
+def _reply(cursor: Cursor, state: State, result: Any) -> None:
+    content = words.shortened(_redacted(cursor, result))
+    call_id = state["asked"].pop(0)["id"]
+    state["messages"].append({"role": "tool", "tool_call_id": call_id, "content": content})
+
+
+def _redacted(cursor: Cursor, value: Any) -> Any:
+    return Secrets(cursor.world.context("").secrets).redact(value)
+
+
+def _digest(agent: Agent, plan: list[Call]) -> str:
+    """Of the tools too, because a migrated run may have others under the same names."""
+    tools = agent.model_dump(mode="json", include={"tools"}, exclude_defaults=True)
+    return hashlib.sha256(to_json([tools, plan])).hexdigest()
+
+
+def _carry_out(cursor: Cursor, agent: Agent, state: State) -> None:
+    plan = state["plan"]
+    if any(isinstance(_allowed(agent, call), str) for call in plan):
+        _break_off(cursor, state)
+    elif agent.approve and state["approved"] != (digest := _digest(agent, plan)):
+        state["running"] = {"digest": digest}
+        _push(cursor, state, "agent/approve", {PLAN: words.question(plan)})
+    else:
+        _run_tool(cursor, state, plan[0])
+
+
+def _run_tool(cursor: Cursor, state: State, call: Call) -> None:
+    state["running"] = call
+    data = {key: value for key, value in call["arguments"].items() if key != "entity_id"}
+    _push(cursor, state, f"agent/tools/{call['tool']}", {ARGUMENTS: call["arguments"], DATA: data})
+
+
+def _push(cursor: Cursor, state: State, block: str, variables: dict[str, Any]) -> None:
+    state["heard"] = []
+    cursor.strand.locals |= variables
+    cursor.push(block)
+
+
+def _block_ended(cursor: Cursor, agent: Agent, state: State) -> None:
+    heard, call, failure = state.pop("heard"), state.pop("running"), cursor.news.get("failure")
+    cursor.strand.news = None
+    for name in (ARGUMENTS, DATA, PLAN):
+        cursor.strand.locals.pop(name, None)
+    results = [value for what, value in heard if what == "step"]
+    if "digest" in call:
+        if failure:
+            raise StepError(failure["code"], failure["message"], fatal=failure["fatal"])
+        if results[-1]["decision"] == "approved":
+            state["approved"] = call["digest"]
+        return
+
+    # A flow has no row in the ledger: its own steps have.
+    no_effect = {"status": "completed" if results else "skipped", "correlation_id": None}
+    outcome = next(
+        (value for what, value in heard if what == "effect"), no_effect | {"error": None}
+    )
+    if failure:
+        status = outcome["status"] if outcome["status"] in FAILED else "failed"
+        outcome = outcome | {"status": status, "error": failure["message"]}
+    tool = _allowed(agent, call)
+    if isinstance(tool, str) or tool.changes_things:
+        state["changes"].append({"tool": call["tool"], "arguments": call["arguments"]} | outcome)
+        state["broken_off"] = failure is not None
+    was_planned = not state["asked"]
+    if not was_planned:
+        _reply(cursor, state, outcome | {"result": results[-1] if results else None})
+    else:
+        still_approved = state["approved"] == _digest(agent, state["plan"])
+        del state["plan"][0]
+        state["approved"] = _digest(agent, state["plan"]) if still_approved else None
+        if failure:
+            _break_off(cursor, state)
+    _owe_only_what_is_planned(cursor, state["plan"])
+
+
+def _owe_only_what_is_planned(cursor: Cursor, plan: list[Call]) -> None:
+    """A tool that could switch something off is a later step only if the plan has it."""
+    tools = f"{cursor.frame.path}/agent/tools/"
+    planned = {(tools + call["tool"], call["arguments"].get("entity_id")) for call in plan}
+    cursor.run.debts = [
+        debt
+        for debt in cursor.run.debts
+        if debt.strand != cursor.strand.id
+        or not debt.block.startswith(tools)
+        or (debt.block, debt.locals.get(ARGUMENTS, {}).get("entity_id")) in planned
+    ]
+
+
+def _drop_plan(state: State) -> None:
+    not_run = {"status": "not_run", "correlation_id": None, "error": None}
+    for call in state["plan"]:
+        state["changes"].append({"tool": call["tool"], "arguments": call["arguments"]} | not_run)
+    state["plan"], state["approved"] = [], None
+
+
+def _break_off(cursor: Cursor, state: State) -> None:
+    _drop_plan(state)
+    state["messages"].append(_redacted(cursor, words.after_failure(state["changes"])))
+    state["finished"], state["broken_off"] = False, True
+
+
+def _overspent(limit: str, allowed: int, state: State) -> BudgetError:
+    message = f"The agent would pass {limit} ({allowed}). {words.report(state['changes'])}"
+    return BudgetError(limit, message)
+
+
+def _conclude(cursor: Cursor, state: State) -> None:
+    result = {"report": words.report(state["changes"])}
+    result |= {key: state[key] for key in ("changes", "refused", "model_says", "turns")}
+    if state["broken_off"]:
+        # Retrying the run gives the model another turn.
+        state["finished"] = False
+        state["messages"].append(_redacted(cursor, words.after_failure(state["changes"])))
+        error = StepError("agent_failed", f"The agent's last change failed.\n{result['report']}")
+        error.result = result
+        raise error
+    budget.check_transition(cursor.run, cursor.limits)
+    cursor.finish(result)
+
+
+DEPENDENCIES[AgentStep] = lambda step: model_dependencies(step.agent)
