@@ -104,7 +104,7 @@ class House:
         """Start Core. Once it is running, its MQTT entities need a moment more to come back."""
         command = [INSTALL / "venv/bin/python", "-m", "homeassistant", "--skip-pip"]
         # Compiling Core afresh at every start would triple the time that it takes.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "TZ": "Europe/Rome"}
         with self.network.inside(), (self.folder / "core.log").open("a") as log:
             self._process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *command, "--config", self.config],

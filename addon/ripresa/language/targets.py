@@ -1,0 +1,15 @@
+"""Home Assistant's ways to name entities."""
+
+import re
+from typing import Any
+
+from ripresa.language.scalars import as_list
+
+# What Home Assistant's editor writes for an entity, so that renaming it breaks nothing.
+REGISTRY_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def entity_names(given: Any) -> list[str]:
+    """From one name, a list, or names between commas."""
+    names = given.split(",") if isinstance(given, str) else as_list(given)
+    return [str(name).strip().lower() for name in names]

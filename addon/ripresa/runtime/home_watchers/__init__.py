@@ -1,0 +1,1 @@
+"""Watchers for Home Assistant's triggers and conditions. `watchers.py` is the way in."""
