@@ -3,7 +3,6 @@
 import pytest
 
 from ripresa.drill.devices.device import Fault
-from ripresa.drill.devices.generic import Feeder, Relay
 
 FEED = """
 mode: parallel
@@ -35,16 +34,6 @@ sequence:
     response_variable: wrote
   - {stop: done, response_variable: wrote}
 """
-
-
-@pytest.fixture
-def feeder(home):
-    return home.add(Feeder())
-
-
-@pytest.fixture
-def valve(home):
-    return home.add(Relay())
 
 
 def outcome(home, run):

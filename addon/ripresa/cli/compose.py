@@ -125,6 +125,7 @@ def _broker_identity(settings: Settings) -> str | None:
 
 
 def _system_zone() -> tzinfo:
-    from dateutil.tz import gettz, tzlocal
+    from dateutil.tz import gettz, tzlocal  # type: ignore[import-untyped, unused-ignore]
 
-    return gettz() or tzlocal()
+    zone: tzinfo = gettz() or tzlocal()
+    return zone

@@ -73,6 +73,8 @@ def _pending(
         question.answer is None and _is_overdue(world, run, question)
     ):
         raise Refusal("expired", "The time to answer is over.")
+    if run.damage and question.strand is not None:
+        raise Refusal("wrong_state", f"The run cannot be read: {run.damage}")
     if question.answer == "withdrawn":
         raise Refusal("expired", "The question was withdrawn.")
     if question.answer:

@@ -103,7 +103,8 @@ def end(
     run.paused = False
     run.spins = 0
     run.changes.any = True
-    questions.close(world, run, run.quarantine, "withdrawn")
+    for question_id in list(run.questions) if run.damage else [run.quarantine]:
+        questions.close(world, run, question_id, "withdrawn")
     run.clear_timer("timeout")
     run.clear_timer("attention")
     for strand in run.strands.values():
@@ -152,7 +153,7 @@ def _finish(world: World, run: Run, ending: Ending) -> None:
     run.status = STATUS[ending.kind]
     error = ending.error
     run.clear_timer("attention")
-    run.log(world.now, run.status.value, error and error.step, error and error.message)
+    run.log(world.now, run.status.value, error.step if error else None, error and error.message)
     detail = {"code": error.code} if error else {}
     message = error.message if error else ""
     world.emit(Notice(run.status.value, run.id, run.flow, message, None, detail))

@@ -11,7 +11,7 @@ from ripresa.engine.run import Lateness, Role, Run, Strand, Wait
 from ripresa.engine.world import World
 
 MAX_CRASHES = 3
-FAULT_RETRY_S = 60.0
+FAULT_RETRY_S = 600.0
 # After an outage, watchers get this long to say what changed before a timeout applies.
 CATCH_UP_S = 5.0
 
@@ -25,7 +25,9 @@ def on_timer(
         return
     run.clear_timer(name)
     kind, _, owner = name.partition(":")
-    if kind == "timeout":
+    if run.damage and kind in strands.TIMER_KINDS:
+        run.set_timer(name, world.now + FAULT_RETRY_S)
+    elif kind == "timeout":
         ending.end(world, run, "failed", Failure("timeout", "The run passed its timeout."))
     elif kind == "attention":
         _attention_timed_out(world, run)
@@ -78,7 +80,7 @@ def _is_catching_up(world: World, wait: Wait, watching_since: float | None) -> b
 
 
 def _close_approval(world: World, run: Run, strand: Strand, decision: str) -> None:
-    questions.close(world, run, strand.wait and strand.wait.question, decision)
+    questions.close(world, run, strand.question, decision)
     run.clear_timer(strands.timer("wait", strand))
     strands.wake(world, run, strand, answer={"decision": decision, "by": None, "comment": None})
 
@@ -156,12 +158,10 @@ def on_link(world: World, run: Run, link: str, up: bool) -> None:
         if effect.order.link != link:
             continue
         cursor = Cursor(world, run, run.strands[effect.strand])
-        if up and effect.phase is Phase.ASKING:
-            evidence.listen(cursor, effect)
-        elif (up and effect.phase is Phase.RESTING and effect.order.safe and not effect.recheck) or (not up and effect.phase is Phase.WITNESSING):
-            ledger.make_ready(cursor, effect)
-        elif not up and effect.phase in ledger.UNDER_WAY and effect.order.readable:
-            evidence.doubt(cursor, effect)
+        if up:
+            evidence.on_link_up(cursor, effect)
+        else:
+            evidence.on_link_down(cursor, effect)
 
 
 def on_restart(world: World, run: Run) -> None:
@@ -234,7 +234,7 @@ def on_fault(world: World, run: Run, reason: str) -> None:
 
 def ask_anew(world: World, run: Run, strand: Strand) -> None:
     """Withdraws a strand's approval. Its step asks again, under a new ID."""
-    questions.close(world, run, strand.wait and strand.wait.question, "withdrawn")
+    questions.close(world, run, strand.question, "withdrawn")
     run.clear_timer(strands.timer("wait", strand))
     strands.wake(world, run, strand, ask_anew=True)
 

@@ -38,6 +38,8 @@ def _did_not_act(cursor: Cursor, effect: Effect, outcome: Outcome) -> None:
     order = effect.order
     if outcome.kind == "not_sent":
         effect.sends -= 1
+        if order.effect_class == "read" and effect.sends:
+            cursor.spend(-order.cost_units)
         effect.witnessed = effect.witnessed and effect.sends > 0
         if order.link and not cursor.world.link(order.link):
             ledger.make_ready(cursor, effect)
@@ -84,7 +86,10 @@ def on_reading(cursor: Cursor, effect: Effect, reading: Reading) -> None:
         return
     if reading.fresh:
         effect.evidence, effect.evidence_at = reading, cursor.world.now
-    if phase is Phase.SENDING:
+    if came_back and effect.order.safe and phase in ledger.UNDER_WAY:
+        # It was away when we sent, and an "off" should not sit out the rest of a backoff.
+        ledger.make_ready(cursor, effect)
+    elif phase is Phase.SENDING:
         _while_sending(cursor, effect, reading)
     elif phase in (Phase.CHECKING, Phase.ASKING):
         if reading.fresh or effect.order.timeout_s is None:
@@ -175,6 +180,20 @@ def on_restart(cursor: Cursor, effect: Effect) -> None:
         effect.forgiven = min(effect.forgiven + 1, effect.sends)
         ledger.make_ready(cursor, effect)
     elif phase in ledger.UNDER_WAY:
+        doubt(cursor, effect)
+
+
+def on_link_up(cursor: Cursor, effect: Effect) -> None:
+    if effect.phase is Phase.ASKING:
+        listen(cursor, effect)
+    elif effect.phase is Phase.RESTING and effect.order.safe and not effect.recheck:
+        ledger.make_ready(cursor, effect)
+
+
+def on_link_down(cursor: Cursor, effect: Effect) -> None:
+    if effect.phase is Phase.WITNESSING:
+        ledger.make_ready(cursor, effect)
+    elif effect.phase in ledger.UNDER_WAY and effect.order.readable:
         doubt(cursor, effect)
 
 

@@ -149,7 +149,7 @@ def _await_answer(cursor: Cursor, need: Needed) -> None:
 
 
 def fail_wait(world: World, run: Run, strand: Strand, code: str, message: str) -> None:
-    questions.close(world, run, strand.wait and strand.wait.question, "withdrawn")
+    questions.close(world, run, strand.question, "withdrawn")
     strands.wake(world, run, strand)
     failure.fail(Cursor(world, run, strand), StepError(code, message, fatal=True))
 
@@ -170,10 +170,8 @@ def _refresh_status(world: World, run: Run) -> None:
 
 
 def _status(run: Run) -> Status:
-    if run.quarantine:
-        return Status.QUARANTINED
-    if run.questions and any(question.kind == "hold" for question in run.questions.values()):
-        return Status.NEEDS_ATTENTION
+    if causes := {question.cause for question in run.questions.values() if question.cause}:
+        return Status.NEEDS_ATTENTION if causes <= {"in_doubt", "late"} else Status.QUARANTINED
     if run.paused:
         return Status.PAUSED
     if run.queued and not run.ending:

@@ -92,7 +92,7 @@ def _restart_step_if_changed(cursor: Cursor, new: Plan) -> None:
         if effect:
             effect.order.safe = False
         ledger.abandon(cursor)
-        questions.close(cursor.world, cursor.run, strand.wait and strand.wait.question, "withdrawn")
+        questions.close(cursor.world, cursor.run, strand.question, "withdrawn")
         cursor.reset_step()
         strands.wake(cursor.world, cursor.run, strand)
 

@@ -114,6 +114,10 @@ class Strand:
     # An owed "off" touches these targets only.
     only: list[str] | None = None
 
+    @property
+    def question(self) -> str | None:
+        return self.wait.question if self.wait else None
+
 
 @dataclass(slots=True)
 class Deferred:

@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
+from peewee import SQL, fn
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
@@ -44,6 +45,10 @@ _PUT_CELL, _DROP_CELL = upsert(Cells), delete(Cells.run_id, Cells.name)
 _PUT_TIMER, _DROP_TIMER = upsert(Timers), delete(Timers.run_id, Timers.name)
 _PUT_EFFECT, _PUT_QUESTION = upsert(Ledger), upsert(Questions)
 _PUT_ARTIFACT = upsert(RunArtifacts)
+_PUT_STATUS = Statement(lambda: Runs.update(status=PARAMETER).where(Runs.id == PARAMETER))
+_DROP_STRANDS = delete(Strands.run_id)
+_CLOSE_EFFECTS = Statement(lambda: Ledger.update(open=SQL("0")).where(Ledger.run_id == PARAMETER))
+_REVISION = select((fn.MAX(History.revision),), History.run_id)
 
 _RUN = select(
     (Runs.data, Runs.checkpoint_version, Runs.flow, Runs.definition, Runs.created_at, Runs.status),
@@ -91,6 +96,13 @@ def writes_for(run: Run, epoch: int) -> list[Write]:
     writes: list[Write] = [
         (_PUT_RUN, run_id, *about, *times, epoch, CHECKPOINT_VERSION, _dump(_RECORD, run))
     ]
+    if run.damage and run.ending:
+        # It was given up, so what could not be read must not trouble its cleanup.
+        writes += [(_DROP_STRANDS, run_id), (_CLOSE_EFFECTS, run_id)]
+        run.damage = None
+    elif run.damage:
+        # Another release may yet read it, so it stays as it is.
+        writes = [(_PUT_STATUS, run.status.value, run_id)]
     if run.key is not None and changes.key:
         writes.append((_PUT_KEY, run.key, run_id, run.flow, run.input_hash))
     for number in changes.strands:
@@ -142,12 +154,15 @@ def load(database: Database, run_id: str) -> Run | None:
         _load_parts(database, run)
     except ValueError as error:
         run.damage = " ".join(str(error).split())[:300]
-        run.strands, run.effects = {}, {}
-    run.stored_status = run.status
+        run.strands, run.effects, run.quarantine = {}, {}, None
+        run.revision = database.row(_REVISION, run_id)[0] or 0
+    run.stored_status = run.status = Status(status)
     run.timers = dict(database.rows(_TIMERS, run_id))
     for (data,) in database.rows(_QUESTIONS, run_id):
         question = QUESTION.validate_json(data)
         run.questions[question.id] = question
+        if question.strand is None:
+            run.quarantine = question.id
     return run
 
 

@@ -44,7 +44,8 @@ class Database:
     def __init__(self, path: Path | str, *, suspect: bool = False) -> None:
         """`suspect`: the machine lost power, or the file was restored."""
         self.path = Path(path)
-        self._peewee = SqliteDatabase(path)
+        # Its stubs leave the methods that run plain SQL untyped.
+        self._peewee: Any = SqliteDatabase(str(path))
         try:
             self._open(suspect)
         except BaseException as error:

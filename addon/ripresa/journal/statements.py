@@ -22,7 +22,9 @@ def _matching(fields: tuple[Any, ...]) -> Any:
 
 def upsert(table: type[Table]) -> Statement:
     """Takes every column, in the order in which the model declares them."""
-    return Statement(lambda: table.replace(dict.fromkeys(_fields(table), PARAMETER)))
+    return Statement(
+        lambda: table.insert(dict.fromkeys(_fields(table), PARAMETER)).on_conflict_replace()
+    )
 
 
 def select(columns: tuple[Any, ...], *by: Any) -> Statement:

@@ -74,8 +74,9 @@ class Flows:
         stored = self._journal.flows()
         for name in names:
             definition = self._library.flows.get(name)
-            if stored.get(name) != (definition and definition.hash):
-                world.writes.append(journal.put_flow(name, definition and definition.hash))
+            latest = definition.hash if definition else None
+            if stored.get(name) != latest:
+                world.writes.append(journal.put_flow(name, latest))
                 if definition and self._journal.document(definition.hash) is None:
                     world.writes.append(
                         journal.put_definition(definition.hash, definition.document)

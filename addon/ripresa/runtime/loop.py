@@ -189,7 +189,7 @@ class Loop:
 
     def _pass_target_on(self, freed: Freed) -> None:
         """Wakes its waiters in order, and no more of them than it takes."""
-        name, woken = freed.key.removeprefix("target:"), set()
+        name, woken = freed.key.removeprefix("target:"), set[tuple[str, int]]()
         while not self._journal.target(name).holder:
             waiters = [
                 w for w in self._journal.waiters(freed.key, len(woken) + 1) if w not in woken

@@ -11,7 +11,7 @@ from ripresa.language.steps.waits import (
     WaitForTriggerStep,
     WaitTemplateStep,
 )
-from ripresa.language.values import Condition, Duration
+from ripresa.language.values import Condition, Duration, Value
 
 # Triggers that need no Home Assistant.
 OWN_TRIGGERS = ("cron", "mqtt")
@@ -80,7 +80,13 @@ def wait_for_trigger(cursor: Cursor, step: WaitForTriggerStep) -> None:
         watch = Watch(specs, cursor.variables(names), [None] * len(specs), remote)
         cursor.park("trigger", seconds=timeout_s(cursor, step.timeout), watch=watch)
     elif "fired" in cursor.news:
-        end_wait(cursor, cursor.news["fired"], trigger=cursor.news["fired"])
+        fired = cursor.news["fired"]
+        values: dict[str, Any] = {}
+        own = step.wait_for_trigger[int(fired["idx"])].source.get("variables", {})
+        for name, source in own.items():
+            values[name] = cursor.render(Value(source), {"trigger": fired} | values)
+        cursor.assign(values)
+        end_wait(cursor, fired, trigger=fired)
     else:
         time_out(cursor, step.continue_on_timeout, trigger=None)
 

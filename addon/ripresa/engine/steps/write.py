@@ -1,5 +1,6 @@
 """The `write` step, and with `for` the wait and the "off" that follow it."""
 
+from collections.abc import Mapping
 from math import ceil
 from typing import Any
 
@@ -18,8 +19,8 @@ def describe(cursor: Cursor, step: WriteStep, remaining_s: float | None = None) 
     if remaining_s is not None:
         own["remaining"] = max(ceil(remaining_s), 1)
 
-    def render(value: Value, extra: dict[str, Any] | None = None) -> Any:
-        return cursor.render(value, own | extra if extra else own)
+    def render(value: Value, extra: Mapping[str, Any]) -> Any:
+        return cursor.render(value, {**own, **extra})
 
     order = write_order.describe(render, step, own["correlation_id"], cursor.variables)
     order.askable = bool(step.write.confirm and step.write.confirm.query)
