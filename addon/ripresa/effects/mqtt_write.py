@@ -73,8 +73,7 @@ class MqttWriteDriver:
         if watch is None:
             watch = _Watch(self._broker, self._topics, self._context, effect, report)
             self._watches[effect.correlation_id] = watch
-        # A copy: the engine counts a send before its commit, and reports must not run ahead.
-        watch.effect, watch.report = dataclasses.replace(effect), report
+        watch.effect, watch.report = effect, report
         return watch
 
     def _nonce(self, effect: Effect) -> str:
@@ -91,8 +90,8 @@ class MqttWriteDriver:
         def warn(message: Message) -> None:
             if message.retained and message.payload:
                 log.warning(
-                    "A command is retained on %s, so the device obeys it again whenever it "
-                    "reconnects. Clear it by publishing an empty retained message there.",
+                    "A command seems to be retained on %s. The device would obey it again at each "
+                    "reconnection. Clear it by publishing an empty retained message there.",
                     topic,
                 )
 
@@ -229,6 +228,7 @@ class _Watch:
         return None
 
     def _report_witness(self) -> None:
+        self._cancel_timers()
         self.report(self._last_known() or Reading(fresh=False))
 
     def _assume_from_silence(self) -> None:
@@ -240,7 +240,11 @@ class _Watch:
         if self._is_closed or not self._nonce:
             return
         is_live = not message.retained and not message.backlog
-        if not self.effect.sends and not (self._query and is_live):
+        if not self.effect.sends and not self._query:
+            if self._timers and self._last_known():
+                self._report_witness()
+            return
+        if not self.effect.sends and not is_live:
             return
         if self._is_settling:
             self._held_back = message
@@ -280,10 +284,10 @@ class _Watch:
         if self._is_closed or is_online is None:
             return
         # A live "online" after no "offline" is a reboot too quick for the broker to notice.
-        is_back = is_online and (self._was_offline or not message.retained)
-        is_gone = not is_online and not self._was_offline
-        self._was_offline = not is_online
-        if is_back and self._nonce:
-            self._send_query()
-        if is_back or is_gone:
-            self.report(Reading(fresh=False, online=is_online))
+        was_gone = not is_online or not message.retained
+        if was_gone and not self._was_offline:
+            self._was_offline = True
+            self.report(Reading(fresh=False, online=False))
+        if is_online and self._was_offline:
+            self._was_offline = False
+            self.report(Reading(fresh=False, online=True))

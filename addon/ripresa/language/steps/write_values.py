@@ -17,6 +17,8 @@ _SWITCH_WORDS = {
     **dict.fromkeys(("on", "open", "true"), True),
     **dict.fromkeys(("off", "close", "closed", "false"), False),
 }
+# These switch only where a switch is expected: in any other payload they may mean anything.
+_ANSWERS = {"1": True, "yes": True, "0": False, "no": False}
 
 
 def topic_fault(topic: str, *, is_filter: bool = False) -> str | None:
@@ -80,7 +82,7 @@ class ValueType(Model):
     def _convert(self, value: Any) -> tuple[Any, str]:
         match self.type:
             case "switch":
-                is_on = {"0": False, "1": True}.get(str(value), switch_word(value))
+                is_on = _ANSWERS.get(str(value).strip().lower(), switch_word(value))
                 if self.options and is_on not in self.options:
                     return None, "only 'on' when there is a 'for'"
                 return is_on, "on or off"

@@ -1,0 +1,3 @@
+from rig.simulated_home import home
+
+__all__ = ["home"]
