@@ -6,6 +6,7 @@ from rig.engine import Engine
 from rig.home_assistant_fixtures import house, make_device, make_house, shared_house  # noqa: F401
 from rig.mosquitto import Mosquitto
 from rig.proxy import Proxy
+from rig.simulated_home import home  # noqa: F401
 
 
 @pytest.fixture
