@@ -8,8 +8,9 @@ from ripresa.engine.effect import Outcome, Phase, Progress, Reading
 from ripresa.engine.errors import Failure
 from ripresa.engine.intents import SetWatch
 from ripresa.engine.run import Lateness, Role, Run, Strand, Wait
-from ripresa.engine.world import World
+from ripresa.engine.world import Trust, World
 
+SCHEDULES = ("cron", "time", "time_pattern", "sun")
 MAX_CRASHES = 3
 FAULT_RETRY_S = 600.0
 # After an outage, watchers get this long to say what changed before a timeout applies.
@@ -127,6 +128,8 @@ def on_fired(world: World, run: Run, strand_id: int, token: int, data: Any, late
         _close_approval(world, run, strand, "withdrawn")
     elif strand:
         strand.late.seconds += late_s
+        if data.get("platform") in SCHEDULES and world.clock is not Trust.TRUSTED:
+            strand.late.blind = world.epoch
         strands.wake(world, run, strand, fired=data)
 
 
