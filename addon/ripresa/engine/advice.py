@@ -74,6 +74,7 @@ def _switched(step: Step, direction: str) -> set[str]:
 
 def _as_written(value: Value, known: Mapping[str, Any]) -> Any:
     """Renders what needs no run, such as a profile's templates, and leaves the rest as it is."""
+    known = {"remaining": 1, **known}
     if value.is_local and value.names <= known.keys() and not value.secret_names:
         return value.render(known, Context(0))
     if isinstance(value, Duration):
