@@ -1,27 +1,39 @@
-"""A broker in memory, with what the engine relies on: retained messages, sessions, redelivery."""
+"""A broker in memory: retained messages, a session with redelivery, expiry, loss and rollback."""
 
 import asyncio
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-
-from paho.mqtt.client import topic_matches_sub
+from typing import NamedTuple
 
 from ripresa.connections.broker import Handler, Message
+from ripresa.drill.boundaries import Boundary, Passing
 from ripresa.drill.devices.device import Device
 
 LATENCY_S = 0.001
 
-matches = lru_cache(maxsize=65536)(topic_matches_sub)
+
+@lru_cache(maxsize=4096)
+def _matcher(topic_filter: str) -> Callable[[str], object]:
+    pattern = re.escape(topic_filter).replace(r"\+", "[^/]*").replace(r"/\#", "(/.*)?")
+    return re.compile(pattern.replace(r"\#", ".*"), re.DOTALL).fullmatch
 
 
-@dataclass(frozen=True, slots=True)
-class Published:
+def matches(topic_filter: str, topic: str) -> bool:
+    return bool(_matcher(topic_filter)(topic))
+
+
+class Published(NamedTuple):
     at: float
     topic: str
     payload: bytes
-    retained: bool
-    by_engine: bool
+    retained: bool = False
+    # The epoch of the engine that sent it. Zero for anyone else.
+    by_engine: int = 0
+    qos: int = 0
+    correlation_data: bytes | None = None
 
 
 @dataclass
@@ -37,16 +49,27 @@ class Network:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.is_up = True
+        # The engine's connection carries nothing either way, and the engine does not know yet.
+        self.is_stalled = False
         self.retained: dict[str, bytes] = {}
         self.session = Session()
         self.log: list[Published] = []
+        self.listeners: list[Callable[[Published], None]] = []
         self.devices: list[Device] = []
         self.engine: EnginePort | None = None
+        # How long each copy of a message takes to a device. With no copy, it is lost.
+        self.delays_s: Callable[[Published], Sequence[float]] = lambda _: (LATENCY_S,)
+        self._routes: list[tuple[Callable[[str], object], Device]] = []
+        self._saved: tuple[dict[str, bytes], Session] = ({}, Session())
 
     def add(self, device: Device) -> None:
         self.devices.append(device)
+        self._routes += [(_matcher(wanted), device) for wanted in device.filters]
         device.attach(_DevicePort(self))
         device.come_online()
+
+    def listening_to(self, topic: str) -> list[Device]:
+        return list(dict.fromkeys(device for wants, device in self._routes if wants(topic)))
 
     def publish(
         self,
@@ -55,23 +78,30 @@ class Network:
         *,
         qos: int = 0,
         retain: bool = False,
-        by_engine: bool = False,
+        by_engine: int = 0,
+        expiry_s: float | None = None,
+        correlation_data: bytes | None = None,
     ) -> None:
         if not self.is_up:
             return
-        self.log.append(Published(self.loop.time(), topic, payload, retain, by_engine))
+        sent = Published(self.loop.time(), topic, payload, retain, by_engine, qos, correlation_data)
+        self.log.append(sent)
         if retain and payload:
             self.retained[topic] = payload
         elif retain:
             self.retained.pop(topic, None)
-        for device in self.devices:
-            if any(matches(wanted, topic) for wanted in device.filters):
-                self.loop.call_later(LATENCY_S, device.receive, topic, payload, qos)
-        message, session = Message(topic, payload, retained=retain), self.session
+        for listener in self.listeners:
+            listener(sent)
+        for device in self.listening_to(topic):
+            for delay_s in self.delays_s(sent):
+                if expiry_s is None or delay_s <= expiry_s:
+                    self.loop.call_later(delay_s, device.receive, topic, payload, qos)
+        message, session = Message(topic, payload, retain), self.session
+        message.correlation_data = correlation_data
         if qos and any(matches(wanted, topic) for wanted in session.filters):
             message.packet_id = session.last_packet_id = session.last_packet_id % 65535 + 1
             session.unacknowledged[message.packet_id] = message
-        if self.engine:
+        if self.engine and not self.is_stalled:
             self.engine.receive(message)
 
     def go_down(self) -> None:
@@ -83,6 +113,21 @@ class Network:
         self.is_up = True
         if self.engine:
             self.engine.set_connected(True)
+
+    def reconnect(self) -> None:
+        """The engine's connection breaks and is made anew, which ends a stall."""
+        self.is_stalled = False
+        if engine := self.engine:
+            engine.set_connected(False)
+            engine.set_connected(self.is_up)
+
+    def save(self) -> None:
+        self._saved = (dict(self.retained), deepcopy(self.session))
+
+    def lose_power(self) -> None:
+        """It goes down, and will come up with what it last saved."""
+        self.go_down()
+        self.retained, self.session = dict(self._saved[0]), deepcopy(self._saved[1])
 
 
 class _DevicePort:
@@ -102,6 +147,7 @@ class _DevicePort:
 @dataclass(eq=False)
 class _Subscription:
     topic_filter: str
+    wants: Callable[[str], object]
     handler: Handler
     durable: bool
 
@@ -109,8 +155,10 @@ class _Subscription:
 class EnginePort:
     """The `Broker` of one life of the engine."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, epoch: int, passing: Passing) -> None:
         self._network = network
+        self._epoch = epoch
+        self._passing = passing
         self._subscriptions: list[_Subscription] = []
         self._listeners: list[Callable[[bool], None]] = []
         # Changes with every connection, so that nothing crosses from one to the next.
@@ -126,7 +174,7 @@ class EnginePort:
     def subscribe(
         self, topic_filter: str, handler: Handler, *, durable: bool = False
     ) -> Callable[[], None]:
-        subscription = _Subscription(topic_filter, handler, durable)
+        subscription = _Subscription(topic_filter, _matcher(topic_filter), handler, durable)
         self._subscriptions.append(subscription)
         if self.connected:
             self._open(subscription)
@@ -147,12 +195,24 @@ class EnginePort:
         expiry_s: float | None = None,
         correlation_data: bytes | None = None,
     ) -> bool:
-        if self.connected:
-            self._network.publish(topic, payload, qos=qos, retain=retain, by_engine=True)
-        return self.connected
+        if self._connection is None:
+            return False
+        if not self._network.is_stalled:
+            self._network.publish(
+                topic,
+                payload,
+                qos=qos,
+                retain=retain,
+                by_engine=self._epoch,
+                expiry_s=expiry_s,
+                correlation_data=correlation_data,
+            )
+        self._passing(Boundary.PUBLISHED, topic)
+        return True
 
     def connect(self) -> None:
         self._network.engine = self
+        self._network.is_stalled = False
         self.set_connected(self._network.is_up)
 
     def die(self) -> None:
@@ -172,15 +232,17 @@ class EnginePort:
             listener(connected)
 
     def _open(self, subscription: _Subscription) -> None:
+        network = self._network
+        if network.is_stalled:
+            return
         if subscription.durable:
-            self._network.session.filters.add(subscription.topic_filter)
-        for topic, payload in self._network.retained.items():
-            if matches(subscription.topic_filter, topic):
-                self._send(subscription, Message(topic, payload, retained=True))
+            network.session.filters.add(subscription.topic_filter)
+        for topic in filter(subscription.wants, network.retained):
+            self._send(subscription, Message(topic, network.retained[topic], retained=True))
 
     def receive(self, message: Message) -> None:
         for subscription in self._subscriptions:
-            if matches(subscription.topic_filter, message.topic):
+            if subscription.wants(message.topic):
                 # Only commands are subscribed to with Retain As Published.
                 retained = message.retained and subscription.durable
                 self._send(subscription, replace(message, retained=retained))
@@ -193,9 +255,10 @@ class EnginePort:
     def _deliver(self, connection: object, subscription: _Subscription, message: Message) -> None:
         if connection is self._connection and subscription in self._subscriptions:
             if subscription.durable:
-                message.acknowledge = partial(self._acknowledge, connection, message.packet_id)
+                message.acknowledge = partial(self._acknowledge, connection, message)
             subscription.handler(message)
 
-    def _acknowledge(self, connection: object, packet_id: int) -> None:
-        if connection is self._connection:
-            self._network.session.unacknowledged.pop(packet_id, None)
+    def _acknowledge(self, connection: object, message: Message) -> None:
+        if connection is self._connection and not self._network.is_stalled:
+            self._network.session.unacknowledged.pop(message.packet_id, None)
+            self._passing(Boundary.ACKNOWLEDGED, message.topic)

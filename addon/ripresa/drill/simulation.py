@@ -5,17 +5,20 @@ import json
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from ripresa.drill.boundaries import Boundary, Killed, Passing
 from ripresa.drill.devices.device import Device
+from ripresa.drill.disk import Disk
+from ripresa.drill.loaded_flows import LoadedFlows
 from ripresa.drill.network import EnginePort, Network
 from ripresa.drill.virtual_time import VirtualLoop
 from ripresa.engine import views
 from ripresa.engine.world import Policy
 from ripresa.interfaces.mqtt.attach import MqttInterface
-from ripresa.journal.journal import Journal
 from ripresa.language.library import Library
 from ripresa.runtime.runtime import Runtime
 from ripresa.runtime.surroundings import Boot, Surroundings
@@ -36,6 +39,7 @@ class Simulation:
         self.flows = folder / "flows"
         self.flows.mkdir(parents=True, exist_ok=True)
         self.journal_path = folder / "journal.db"
+        self.disk = Disk(self.journal_path, self._pass)
         self.loop = VirtualLoop()
         self.loop.set_exception_handler(self._on_exception)
         self.network = Network(self.loop)
@@ -47,6 +51,10 @@ class Simulation:
         self.clock_is_synchronised = True
         # Each is called before every start, to add drivers, watchers or interfaces.
         self.plugs: list[Callable[[Runtime, MqttInterface], None]] = []
+        # Called at every boundary that the engine passes. It may call `crash`.
+        self.on_boundary: Passing = lambda *_: None
+        self.library: Callable[[], Library] = lambda: Library(self.flows, self.loop.time)
+        self._starting: asyncio.Task[None] | None = None
         self._start_at = start_at
         self._boot = Boot(epoch=0)
         self._life: tuple[Runtime, MqttInterface, EnginePort] | None = None
@@ -74,56 +82,110 @@ class Simulation:
         (self.flows / f"{name}.yaml").write_text(text, encoding="utf-8")
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        result = self.loop.run_until_complete(coroutine)
-        if self._errors:
-            raise self._errors.pop()
-        return result
+        task = self.loop.create_task(coroutine)
+        self._finish(task)
+        return task.result()
+
+    def _finish(self, task: "asyncio.Task[Any]") -> None:
+        task.add_done_callback(lambda _: self.loop.stop())
+        while not task.done():
+            self.loop.run_forever()
+        self._raise_errors()
 
     def wait(self, seconds: float = MOMENT_S) -> None:
-        self.run(asyncio.sleep(seconds))
+        ends = self.loop.time() + seconds
+        self.wait_for_crash(seconds)
+        while (left_s := ends - self.loop.time()) > 1e-5:
+            self.wait_for_crash(left_s)
+
+    def wait_for_crash(self, seconds: float) -> None:
+        """Returns early, at the latest when the engine crashes."""
+        self.loop.run_for(seconds)
+        self._raise_errors()
+
+    def _raise_errors(self) -> None:
+        if self._errors:
+            raise self._errors.pop()
 
     def _on_exception(self, _: object, context: dict[str, Any]) -> None:
-        self._errors.append(context.get("exception") or RuntimeError(context["message"]))
+        error = context.get("exception") or RuntimeError(context["message"])
+        if not isinstance(error, Killed):
+            self._errors.append(error)
+
+    def _pass(self, boundary: Boundary, what: str) -> None:
+        self.on_boundary(boundary, what)
 
     # The engine's lives
 
-    def start(self, *, rebooted: bool = False, restored: bool = False, culprit: str = "") -> None:
+    def start(self, **boot: Any) -> None:
+        self._finish(self.launch(**boot))
+        self.wait()
+
+    def launch(
+        self, *, rebooted: bool = False, restored: bool = False, culprit: str = ""
+    ) -> "asyncio.Task[None]":
+        """The engine starts once time passes."""
         self._boot = replace(
             self._boot,
             epoch=self._boot.epoch + 1,
             rebooted=rebooted,
-            restored=restored,
+            # As with the real seal, a restore is forgotten only once its recovery is journaled.
+            restored=restored or self._boot.restored,
             culprit=culprit or None,
         )
-        self.run(self._start())
-        self.wait()
+        self._starting = self.loop.create_task(self._start())
+        return self._starting
 
     async def _start(self) -> None:
+        try:
+            await self._boot_up()
+        except (Killed, Exception) as error:
+            self._on_exception(None, {"exception": error})
+
+    async def _boot_up(self) -> None:
         async def is_synchronised() -> bool:
             return self.clock_is_synchronised
 
         around = Surroundings(
             self.policy, self.wall, self.loop.time, is_synchronised, lambda: self.zone, self.random
         )
-        library = Library(self.flows, self.loop.time)
-        runtime = Runtime(Journal(self.journal_path), library, around, self._boot)
-        port = EnginePort(self.network)
+        library = self.library()
+        runtime = Runtime(self.disk.open(), library, around, self._boot)
+        if isinstance(library, LoadedFlows):
+            # Scanning every two seconds would be most of the cost of a simulated day.
+            runtime.flows.follow = partial(asyncio.sleep, 0)  # type: ignore[method-assign]
+        port = EnginePort(self.network, self._boot.epoch, self._pass)
         mqtt = MqttInterface(runtime, port, PREFIX)
         self._life = (runtime, mqtt, port)
         for plug in self.plugs:
             plug(runtime, mqtt)
         await runtime.start()
+        self._boot = replace(self._boot, restored=False)
         port.connect()
 
     def kill(self) -> None:
         """What is not committed is lost, and nothing more leaves. Safe to call from a callback."""
+        if self._starting:
+            self._starting.cancel()
+            self._starting = None
         if self._life:
             (runtime, mqtt, port), self._life = self._life, None
             port.die()
             mqtt.stop()
             runtime.stop()
-            runtime.journal.close()
+            self.disk.abandon()
             self._boot = replace(self._boot, last_seen=self.wall(), stopped_cleanly=False)
+
+    def crash(self) -> NoReturn:
+        """Kills the engine from inside a boundary, so that not one more line of it runs."""
+        self.kill()
+        self.loop.stop()
+        raise Killed
+
+    def cut_power(self) -> None:
+        """Also loses what was committed and not synced."""
+        self.kill()
+        self.disk.lose_power()
 
     def restart(self, outage_s: float = 1.0, **boot: Any) -> None:
         self.kill()
@@ -135,6 +197,8 @@ class Simulation:
         for task in asyncio.all_tasks(self.loop):
             task.cancel()
         self.wait(0)
+        self.wait(0)
+        self.disk.close()
         self.loop.close()
 
     # As a user sees it

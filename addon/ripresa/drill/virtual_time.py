@@ -13,9 +13,17 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self._now = 0.0
         # The base class asks its selector to sleep until the next timer.
         self._selector = self
+        # After a year, a nanosecond no longer adds to a float, and a timer would never be due.
+        self._clock_resolution = 1e-6
 
     def time(self) -> float:
         return self._now
+
+    def run_for(self, seconds: float) -> None:
+        """Returns early if a callback calls `stop`."""
+        alarm = self.call_later(seconds, self.stop)
+        self.run_forever()
+        alarm.cancel()
 
     def select(self, timeout_s: float | None) -> list[Any]:
         if timeout_s is None:
