@@ -3,11 +3,13 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 from contextlib import AsyncExitStack, suppress
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from ripresa import __version__, logs
@@ -125,7 +127,8 @@ def _broker_identity(settings: Settings) -> str | None:
 
 
 def _system_zone() -> tzinfo:
-    from dateutil.tz import gettz, tzlocal  # type: ignore[import-untyped, unused-ignore]
-
-    zone: tzinfo = gettz() or tzlocal()
-    return zone
+    with suppress(KeyError, ValueError):
+        return ZoneInfo(os.environ["TZ"].removeprefix(":"))
+    with suppress(OSError, ValueError), Path("/etc/localtime").open("rb") as file:
+        return ZoneInfo.from_file(file)
+    return UTC

@@ -24,7 +24,7 @@ from ripresa.journal.models import (
     Timers,
     Variables,
 )
-from ripresa.journal.statements import PARAMETER, delete, select, upsert
+from ripresa.journal.statements import PARAMETER, delete, select, update, upsert
 
 # Of the JSON in a run's rows. Adding a field with a default does not change it.
 CHECKPOINT_VERSION = 1
@@ -45,6 +45,7 @@ _PUT_CELL, _DROP_CELL = upsert(Cells), delete(Cells.run_id, Cells.name)
 _PUT_TIMER, _DROP_TIMER = upsert(Timers), delete(Timers.run_id, Timers.name)
 _PUT_EFFECT, _PUT_QUESTION = upsert(Ledger), upsert(Questions)
 _PUT_ARTIFACT = upsert(RunArtifacts)
+_UPDATE_RUN = update(Runs, Runs.definition)
 _PUT_STATUS = Statement(lambda: Runs.update(status=PARAMETER).where(Runs.id == PARAMETER))
 _DROP_STRANDS = delete(Strands.run_id)
 _CLOSE_EFFECTS = Statement(lambda: Ledger.update(open=SQL("0")).where(Ledger.run_id == PARAMETER))
@@ -90,12 +91,15 @@ def writes_for(run: Run, epoch: int) -> list[Write]:
     """Encodes all of a run's changes, so that one that cannot be stored leaves no part behind."""
     changes, run_id, stored = run.changes, run.id, run.stored_status is not None
     run.revision += 1
-    finished_at = run.updated_at if run.finished else None
-    times = (run.created_at, run.updated_at, finished_at)
-    about = (run.flow, run.status.value, run.definition, encode(run.pins), run.key)
-    writes: list[Write] = [
-        (_PUT_RUN, run_id, *about, *times, epoch, CHECKPOINT_VERSION, _dump(_RECORD, run))
-    ]
+    data = _dump(_RECORD, run)
+    moving = (run.definition, encode(run.pins), run.key, run.updated_at, epoch, CHECKPOINT_VERSION)
+    writes: list[Write]
+    if run.status is run.stored_status:
+        # This leaves the indexes alone, which is a third of what a step would write.
+        writes = [(_UPDATE_RUN, *moving, data, run_id)]
+    else:
+        indexed = (run.flow, run.status.value, run.updated_at if run.finished else None)
+        writes = [(_PUT_RUN, run_id, *indexed, run.created_at, *moving, data)]
     if run.damage and run.ending:
         # It was given up, so what could not be read must not trouble its cleanup.
         writes += [(_DROP_STRANDS, run_id), (_CLOSE_EFFECTS, run_id)]

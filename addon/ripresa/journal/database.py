@@ -14,7 +14,14 @@ APPLICATION_ID = 0x52697072
 # A larger journal is read through only when there is a reason to doubt it.
 ALWAYS_CHECK_BELOW_BYTES = 16 * 1024 * 1024
 
-PRAGMAS = (("journal_mode", "wal"), ("synchronous", "full"), ("journal_size_limit", 8 << 20))
+PRAGMAS = (
+    # A commit writes whole pages and changes little in each, so small ones spare an SD card.
+    ("page_size", 2048),
+    ("journal_mode", "wal"),
+    ("synchronous", "full"),
+    ("wal_autocheckpoint", 2000),
+    ("journal_size_limit", 8 << 20),
+)
 
 # What a statement raises when the disk is full, failing or holds nonsense.
 STORAGE_ERRORS = (PeeweeException, sqlite3.DatabaseError)

@@ -40,12 +40,13 @@ class Runs(Table):
     id = TextField(primary_key=True)
     flow = TextField()
     status = TextField()
+    finished_at = FloatField(null=True)
+    created_at = FloatField()
+    # From here on, columns change with any step and are in no index.
     definition = TextField()
     pins = TextField()
     key = TextField(null=True)
-    created_at = FloatField()
     updated_at = FloatField()
-    finished_at = FloatField(null=True)
     # The lease epoch that last advanced it.
     epoch = IntegerField()
     checkpoint_version = IntegerField()

@@ -27,6 +27,13 @@ def upsert(table: type[Table]) -> Statement:
     )
 
 
+def update(table: type[Table], first: Any) -> Statement:
+    """Takes the columns from `first` on, and then the primary key."""
+    names = [field.name for field in _fields(table)]
+    values = dict.fromkeys(_fields(table)[names.index(first.name) :], PARAMETER)
+    return Statement(lambda: table.update(values).where(table._meta.primary_key == PARAMETER))
+
+
 def select(columns: tuple[Any, ...], *by: Any) -> Statement:
     return Statement(lambda: by[0].model.select(*columns).where(_matching(by)))
 
