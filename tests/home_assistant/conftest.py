@@ -1,10 +1,15 @@
 import asyncio
+import json
+import sqlite3
 import time
+from contextlib import closing
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from rig.engine import Engine
+from rig.waiting import wait_until
 from ripresa.connections.home_assistant import connection
 from ripresa.connections.home_assistant_catalog import Catalog
 from ripresa.connections.home_assistant_remote import HomeAssistantRemote
@@ -52,3 +57,35 @@ async def home(house, connect, clock):
     )
     await connection(socket)
     return home
+
+
+class HomeEngine(Engine):
+    def run(self, text):
+        """Start the engine with this one flow, and start that."""
+        self.write_flow("flow", text)
+        return self.start().dispatch("flow")
+
+    def ledger(self, run_id):
+        with closing(sqlite3.connect(f"file:{self.data}/journal.db?mode=ro", uri=True)) as journal:
+            query = "SELECT data FROM ledger WHERE run_id = ? ORDER BY number"
+            return [json.loads(data) for [data] in journal.execute(query, [run_id])]
+
+    def wait_for_ledger(self, run_id, *statuses):
+        def found():
+            return tuple(effect.get("status", "pending") for effect in self.ledger(run_id))
+
+        try:
+            wait_until(lambda: found() == statuses, f"the effects to be {statuses}")
+        except AssertionError as error:
+            raise AssertionError(f"{error}; they are {found()}\n{self.log}") from None
+
+
+@pytest.fixture
+def ripresa(house, tmp_path):
+    """`ripresa serve`, connected to the house and not started yet."""
+    engine = HomeEngine(tmp_path, house.broker)
+    engine.environment = house.environment
+    yield engine
+    engine.kill()
+    engine.client.close()
+    assert "Traceback" not in engine.log

@@ -42,8 +42,8 @@ class Bench:
         )
         with (house.config / "scripts.yaml").open("w") as scripts:
             for name, text in SCRIPTS.items():
-                text = text.replace("THE_DEVICE", entry["device_id"])
-                text = text.replace("THE_REGISTRY_ID", entry["id"])
+                text = text.replace("THE_DEVICE", f'"{entry["device_id"]}"')
+                text = text.replace("THE_REGISTRY_ID", f'"{entry["id"]}"')
                 text = text.replace("THE_SWITCH", self.switch.entity_id)
                 scripts.write(f"{name}:\n{textwrap.indent(text, '  ')}")
                 self.engine.write_flow(name, text)

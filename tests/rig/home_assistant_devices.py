@@ -46,11 +46,9 @@ class Device:
         } | discovery
         config = {key: value for key, value in config.items() if value is not None or key == "name"}
         self._client.publish(self._discovery_topic, config, retain=True)
-        self.wait_until_seen()
-
-    def wait_until_seen(self):
-        absent = (None, "unavailable") + (("unknown",) if self.state else ())
-        wait_until(lambda: self._house.state(self.entity_id) not in absent, self.entity_id)
+        reports = self.state and "state_topic" in config
+        absent = (None, "unavailable", "unknown") if reports else (None, "unavailable")
+        wait_until(lambda: house.state(self.entity_id) not in absent, self.entity_id)
 
     @property
     def registry_entry(self):

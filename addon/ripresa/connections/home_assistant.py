@@ -31,6 +31,8 @@ class Boot:
     """One life of Home Assistant. Times are by our clock."""
 
     started_at: float = 0.0
+    # It had finished starting by then.
+    running_at: float = 0.0
     # Until then, an unavailable entity may only be one whose integration is still starting.
     settles_at: float = 0.0
     # Context IDs of its oldest states. Two lives share none, whatever the clocks did.

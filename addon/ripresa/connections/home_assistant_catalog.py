@@ -46,8 +46,12 @@ class Catalog:
             home.subscribe({"type": "subscribe_events", "event_type": event_type}, on_event)
 
     def has_action(self, name: str) -> bool | None:
-        """None while that is not known, as when its integration may still be starting."""
-        if self._present is not None and name in self._present:
+        """None while its integration may still be starting.
+
+        Before the first connection every action counts as there, so that a run that starts
+        meanwhile is checked too.
+        """
+        if self._present is None or name in self._present:
             return True
         return False if self._conclusive else None
 
@@ -84,7 +88,7 @@ class Catalog:
     def _link_changed(self, up: bool) -> None:
         if self._review:
             self._review.cancel()
-        self._entity_ids, self._stale, self._conclusive = None, True, False
+        self._entity_ids, self._stale = None, True
         if up:
             self._review = asyncio.create_task(self._look(0))
 

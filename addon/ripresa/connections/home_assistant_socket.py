@@ -9,7 +9,7 @@ import json
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
@@ -129,13 +129,7 @@ class _Session:
 class HomeAssistantSocket:
     """The real `HomeAssistant`. Make `run()` a task, and cancel that to close it."""
 
-    def __init__(
-        self,
-        url: str,
-        token: str,
-        clock: Callable[[], float] = time.time,
-        settle_s: float = SETTLE_S,
-    ) -> None:
+    def __init__(self, url: str, token: str, clock: Callable[[], float] = time.time) -> None:
         self.config: Json = {}
         self.user_id: str | None = None
         self.boot = Boot()
@@ -144,7 +138,6 @@ class HomeAssistantSocket:
         self._url = url
         self._token = token.strip()
         self._clock = clock
-        self._settle_s = settle_s
         self._session: _Session | None = None
         self._subscriptions: dict[_Subscription, None] = {}
         self._listeners: dict[object, Callable[[bool], None]] = {}
@@ -309,10 +302,10 @@ class HomeAssistantSocket:
         ahead_s = found["now"] - min(max(found["now"], asked_at), now)
         marks = frozenset(found["marks"])
         if marks & self.boot.marks:
-            return Boot(self.boot.started_at, self.boot.settles_at, marks, ahead_s)
+            return replace(self.boot, marks=marks, ahead_s=ahead_s)
         started_at = found["started_at"] - ahead_s
         running_at = min(now, started_at + LONGEST_START_S)
-        return Boot(started_at, running_at + self._settle_s, marks, ahead_s)
+        return Boot(started_at, running_at, running_at + SETTLE_S, marks, ahead_s)
 
     def _announce(self, up: bool) -> None:
         for key, listener in list(self._listeners.items()):

@@ -1,4 +1,5 @@
 """A mirror of the states of just those entities that something follows."""
+# ruff: noqa: SIM905
 
 import asyncio
 import logging
@@ -15,7 +16,14 @@ log = logging.getLogger(__name__)
 # An entity stays mirrored for a while, since the run that switched it on will switch it off.
 LINGER_S = 600.0
 # An MQTT entity is `unknown` for a moment between its discovery and its retained state.
-UNKNOWN_GRACE_S = 10.0
+UNKNOWN_GRACE_S = 5.0
+# One that is in no registry does not exist at all until it is discovered again.
+MISSING_GRACE_S = 10.0
+DISCOVERED_DOMAINS = frozenset(
+    """alarm_control_panel binary_sensor button climate cover device_tracker event fan humidifier
+    light lock media_player number select sensor siren switch text vacuum valve water_heater
+    """.split()
+)
 # Their state is the time of their last use, so `unknown` is a true state: never used.
 MOMENTARY_DOMAINS = frozenset({"button", "event", "input_button", "notify", "scene", "tts"})
 ENTITY_ID = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)*\.[a-z0-9]+(?:_[a-z0-9]+)*")
@@ -122,7 +130,7 @@ def _apply(entity_id: str, old: State | None, added: Json, removed: Json) -> Sta
         added.get("s", old.state),
         attributes,
         added.get("lc", old.last_changed),
-        added.get("lu", added.get("lc", old.last_updated)),
+        added.get("lu") or added.get("lc") or old.last_updated,
         old.context | ({"id": context} if isinstance(context, str) else context),
     )
 
@@ -236,7 +244,7 @@ class StateMirror:
         if last and last.kind != "returning" and not (entity.awaited and self.settling):
             entity.awaited = False
             self._tell(entity, Sighting("change", entity_id, new, last.new))
-        elif (patience_s := self._patience_s(new)) > 0:
+        elif (patience_s := self._patience_s(entity_id, new)) > 0:
             entity.patience = asyncio.get_running_loop().call_later(
                 patience_s, self._take_as_it_is, entity_id, new
             )
@@ -244,12 +252,14 @@ class StateMirror:
         else:
             self._take_as_it_is(entity_id, new)
 
-    def _patience_s(self, state: State | None) -> float:
-        # Registered entities exist by now, if only as `unavailable`. Others may never do so.
-        if state is None or has_value(state):
+    def _patience_s(self, entity_id: str, state: State | None) -> float:
+        if has_value(state):
             return 0.0
         until = self.home.boot.settles_at
-        if state.state == "unknown":
+        if state is None:
+            is_device = entity_id.partition(".")[0] in DISCOVERED_DOMAINS
+            until = self.home.boot.running_at + MISSING_GRACE_S if is_device else 0.0
+        elif state.state == "unknown":
             until = min(until, self.ours(state.last_changed) + UNKNOWN_GRACE_S)
         return until - self.clock()
 

@@ -185,7 +185,7 @@ def _named_by_action(step: ActionStep) -> Iterator[str]:
         source = value.source if value else {}
         for key in TARGET_KEYS[:-1]:
             given = source.get(key) if isinstance(source, dict) else None
-            yield from [given] if is_template(given) else entity_names(given)
+            yield from [str(given)] if is_template(given) else entity_names(given)
 
 
 def _dependencies(step: HomeAssistantStep) -> Iterator[Dependency]:

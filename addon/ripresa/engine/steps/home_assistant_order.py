@@ -15,8 +15,8 @@ from ripresa.language.targets import entity_names
 from ripresa.language.values import Value
 
 MOST_NAMED_IN_LABEL = 3
-# `confirm: true` on a toggle: the entities' states are the witness, and any change will do.
-TOGGLE_WITNESS = "{{ toggled | map('states') | list }}"
+# What a toggle leads to. Only a change is evidence, and here any will do.
+ANY_CHANGE = {"leaves": "unavailable", "attribute": None, "moving": ()}
 
 
 @dataclass(slots=True)
@@ -128,8 +128,7 @@ def _confirmation(
         usual = next(iter(expect.values()))
         return more | {"expect": {name: expect.get(name, usual) for name in watched}}
     if watched and call.action.endswith(".toggle"):
-        test = {"until": None, "witness": TOGGLE_WITNESS, "variables": {"toggled": watched}}
-        return more | {"test": test | {"entity_ids": watched}}
+        return more | {"expect": dict.fromkeys(watched, ANY_CHANGE)}
     raise StepError(
         "invalid_confirm",
         f"No state is known to show {call.action}. "

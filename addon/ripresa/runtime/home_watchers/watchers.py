@@ -49,7 +49,7 @@ def _as_state_trigger(spec: Json) -> Json:
     if spec["trigger"] != "device" or "entity_id" not in spec:
         return spec
     domain, kind = spec.get("domain"), str(spec.get("type"))
-    kept = {key: spec[key] for key in ("entity_id", "for", "above", "below") if key in spec}
+    kept: Json = {key: spec[key] for key in ("entity_id", "for", "above", "below") if key in spec}
     kept["platform"] = "device"
     if domain == "sensor":
         return {"trigger": "numeric_state", **kept}
