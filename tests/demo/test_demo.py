@@ -88,7 +88,8 @@ def as_git_url(_python, folder):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in [["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "Copy"]]:
         run("git", *step, cwd=folder, check=True)
-    return f"ripresa[demo] @ git+{folder.as_uri()}"
+    # Older versions of pip refuse a URL with no host.
+    return f"ripresa[demo] @ git+file://localhost{folder}"
 
 
 @pytest.mark.full

@@ -263,4 +263,5 @@ def _explain(address: Address, cause: Exception) -> str:
         )
     if isinstance(cause, ConnectionRefusedError):
         return f"{broker} is not running, or listens on another port."
-    return f"{broker} is out of reach: {str(cause) or 'no answer'}."
+    hint = " That port usually needs mqtts://." if address.port == 8883 and not address.tls else ""
+    return f"{broker} is out of reach: {str(cause) or 'no answer'}.{hint}"
