@@ -165,7 +165,9 @@ def _refresh_status(world: World, run: Run) -> None:
         else:
             run.clear_timer("attention")
     left = run.finished or (before in OCCUPYING and run.status not in OCCUPYING)
-    if left and world.count(run.flow, (Status.QUEUED,)):
+    # It may have been passed over while it was held.
+    requeued = run.status is Status.QUEUED and before is not Status.QUEUED
+    if (left or requeued) and world.count(run.flow, (Status.QUEUED,)):
         world.emit(Vacated(run.flow, run.late))
 
 

@@ -65,6 +65,27 @@ _FIRST_WITH = Statement(
     )
 )
 _LAST_OF = select((fn.MAX(Runs.id),), Runs.flow)
+_LAST = Statement(lambda: Runs.select(fn.MAX(Runs.id)))
+_FLOWS = Statement(lambda: Flows.select(Flows.name, Flows.definition))
+_ACTIVE = Statement(lambda: Runs.select(Runs.id).where(ACTIVE))
+_WITH_STATUS = select((Runs.id,), Runs.status)
+_COUNTS = Statement(
+    lambda: (
+        Runs.select(Runs.flow, Runs.status, fn.COUNT(SQL("*")))
+        .where(ACTIVE)
+        .group_by(Runs.status, Runs.flow)
+    )
+)
+_BASES = Statement(
+    lambda: Runs.select(Runs.flow, Runs.definition, Runs.pins).where(ACTIVE).distinct()
+)
+_FINISHED_BETWEEN = Statement(
+    lambda: Runs.select(Runs.id).where(
+        (Runs.finished_at > PARAMETER) & (Runs.finished_at <= PARAMETER)
+    )
+)
+_STALLED = Statement(lambda: Strands.select(Strands.run_id).where(Strands.waits_on.is_null(False)))
+_WITH_OPEN_EFFECTS = Statement(lambda: Ledger.select(Ledger.run_id).where(Ledger.open).distinct())
 _IS_PENDING = (Questions.kind == PARAMETER) & Questions.pending
 _PENDING_COUNT = Statement(lambda: Questions.select(fn.COUNT(SQL("*"))).where(_IS_PENDING))
 _PENDING = Statement(
@@ -137,17 +158,16 @@ class Journal(Database):
         return document
 
     def flows(self) -> dict[str, str]:
-        return dict(self.rows(Flows.select(Flows.name, Flows.definition)))
+        return dict(self.rows(_FLOWS))
 
     def counts(self) -> Counter[tuple[str, Status]]:
         """Unfinished runs by flow and status."""
-        query = Runs.select(Runs.flow, Runs.status, fn.COUNT(SQL("*")))
-        rows = self.rows(query.where(ACTIVE).group_by(Runs.status, Runs.flow))
+        rows = self.rows(_COUNTS)
         return Counter({(flow, Status(status)): count for flow, status, count in rows})
 
     def active(self, flow: str | None = None) -> list[str]:
         if flow is None:
-            return sorted(self._column(Runs.select(Runs.id).where(ACTIVE)))
+            return sorted(self._column(_ACTIVE))
         return sorted(self._column(_ACTIVE_OF, flow))
 
     def first_with(self, status: Status, flow: str) -> str | None:
@@ -155,26 +175,22 @@ class Journal(Database):
         return run_id
 
     def last_run(self, flow: str | None = None) -> str | None:
-        everywhere = Runs.select(fn.MAX(Runs.id)) if flow is None else None
-        run_id: str | None = self._value(_LAST_OF, flow) if flow else self._value(everywhere)
+        run_id: str | None = self._value(_LAST_OF, flow) if flow else self._value(_LAST)
         return run_id
 
     def bases(self) -> list[tuple[str, str, str]]:
         """Each distinct flow, definition and set of pins among the unfinished runs."""
-        return self.rows(
-            Runs.select(Runs.flow, Runs.definition, Runs.pins).where(ACTIVE).distinct()
-        )
+        return self.rows(_BASES)
 
     def on_basis(self, flow: str, definition: str, pins: str) -> list[str]:
         same = (Runs.flow == flow) & (Runs.definition == definition) & (Runs.pins == pins)
         return self._column(Runs.select(Runs.id).where(ACTIVE & same))
 
     def quarantined(self) -> list[str]:
-        return self._column(Runs.select(Runs.id).where(Runs.status == Status.QUARANTINED.value))
+        return self._column(_WITH_STATUS, Status.QUARANTINED.value)
 
     def finished_between(self, after: float, until: float) -> list[str]:
-        window = (Runs.finished_at > after) & (Runs.finished_at <= until)
-        return self._column(Runs.select(Runs.id).where(window))
+        return self._column(_FINISHED_BETWEEN, after, until)
 
     def waiters(self, key: str, limit: int = -1) -> list[tuple[str, int]]:
         """The runs and strands that wait on a key, longest first."""
@@ -182,11 +198,10 @@ class Journal(Database):
 
     def stalled(self) -> list[str]:
         """Runs with a strand that waits on anything but a timer or a command."""
-        query = Strands.select(Strands.run_id).where(Strands.waits_on.is_null(False))
-        return self._column(query)
+        return self._column(_STALLED)
 
     def with_open_effects(self) -> list[str]:
-        return self._column(Ledger.select(Ledger.run_id).where(Ledger.open).distinct())
+        return self._column(_WITH_OPEN_EFFECTS)
 
     # Timers
 

@@ -1,5 +1,6 @@
 """The command topics. A message is acknowledged only once its reply is decided and stored."""
 
+import asyncio
 import logging
 import re
 from datetime import UTC
@@ -14,12 +15,16 @@ from ripresa.engine.commands import Command, Sender
 from ripresa.engine.errors import Refusal
 from ripresa.interfaces.payloads import check_size, command_from, parse_json
 from ripresa.runtime.intake import Delivery, Reply, refused
+from ripresa.runtime.loop import Work
 from ripresa.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 # A broker that loses power goes back to its last save, which can be half an hour old.
 REDELIVERY_WINDOW_S = 3600.0
+DEAF_NOTE = "deaf_since"
+# How long after connecting the commands that waited in the broker count as received.
+BACKLOG_S = 2.0
 # What may follow `reply/` in a topic: no wildcard, and nothing that a broker would refuse.
 _ROUTE = re.compile(r"[!-\"$-*,-~]{1,200}")
 _MAX_ROUTE_LEVELS = 8
@@ -30,15 +35,31 @@ class CommandTopics:
         self._runtime = runtime
         self._broker = broker
         self._prefix = prefix
-        # When we last could have received a command.
-        self.deaf_since = runtime.boot.last_seen or runtime.started_at
+        self._asyncio = asyncio.get_running_loop()
+        self._catching_up: asyncio.TimerHandle | None = None
+        # When we last could have received a command. It is journaled until we have caught up,
+        # because a life that ends before it has read its backlog does not end the outage.
+        noted: float | None = runtime.journal.note(DEAF_NOTE)
+        self.deaf_since = noted or runtime.boot.last_seen or runtime.started_at
+        self._is_deaf = noted is not None
+        self._note_deafness(runtime.boot.last_seen is not None)
         broker.subscribe(f"{prefix}/cmd/#", self._on_command, durable=True)
         broker.subscribe(f"{prefix}/flows/+/dispatch", self._on_button, durable=True)
         broker.on_link(self._on_link)
 
     def _on_link(self, up: bool) -> None:
-        if not up:
+        if self._catching_up:
+            self._catching_up.cancel()
+        if up:
+            self._catching_up = self._asyncio.call_later(BACKLOG_S, self._note_deafness, False)
+        elif not self._is_deaf:
             self.deaf_since = self._runtime.around.wall()
+            self._note_deafness(True)
+
+    def _note_deafness(self, is_deaf: bool) -> None:
+        if is_deaf != self._is_deaf:
+            self._is_deaf, since = is_deaf, self.deaf_since if is_deaf else None
+            self._runtime.loop.submit(Work(lambda world: world.set_note(DEAF_NOTE, since)))
 
     def _on_command(self, message: Message) -> None:
         fields = None
