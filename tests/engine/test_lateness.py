@@ -1,5 +1,6 @@
 """Promise 8: nothing risky happens late. And the clocks that make that hard to tell."""
 
+import asyncio
 import json
 
 import pytest
@@ -198,3 +199,41 @@ def test_a_stale_clock_revives_no_expired_approval(home, feeder, comes):
     [reply] = home.sent("ripresa/reply/r2")
     assert (json.loads(reply)["error"]["code"], feeder.feeds) == ("expired", 0)
     assert home.status(run) == ("failed" if comes else "waiting")
+
+
+def test_cleanup_that_an_outage_put_off_asks_too(home, feeder):
+    run = home.run_flow(flow(NAP, timeout=60, finally_=[feed()]))
+    home.restart(6 * HOUR)
+    assert (home.cause(run), feeder.feeds) == ("late", 0)
+
+
+class Unanswering:
+    """A Home Assistant that goes away with our question."""
+
+    is_back = False
+
+    async def render_template(self, template, variables):
+        await asyncio.sleep(0 if self.is_back else 100 * HOUR)
+        return ["1"]
+
+
+@pytest.mark.parametrize("where", ["step", "opening"])
+def test_losing_home_assistant_in_the_middle_of_a_template_is_an_outage(home, feeder, where):
+    def plug(runtime, _):
+        runtime.around.remote = remote
+        runtime.set_link("home_assistant", True)
+
+    remote, portions = Unanswering(), "{{ states('input_number.portions') }}"
+    home.plugs.append(plug)
+    keys = {"variables": {"n": portions}} if where == "opening" else {}
+    home.flow("test", flow(feed(portions), **keys))
+    home.start()
+    home.command("dispatch", flow="test")
+    home.runtime.set_link("home_assistant", False)
+    home.wait(HOUR)
+    run = json.loads(home.sent("ripresa/reply/r1")[0])["run_id"]
+    assert home.state(run)["waiting_for"]["connection"] == "home_assistant"
+    remote.is_back = True
+    home.runtime.set_link("home_assistant", True)
+    home.wait()
+    assert (home.cause(run), feeder.feeds) == ("late", 0)

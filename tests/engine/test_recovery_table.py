@@ -205,3 +205,17 @@ def test_readings_that_decide_nothing_commit_nothing(home, feeder):
         feeder.replay_cache()
         home.wait()
     assert commits == []
+
+
+def test_a_paused_run_does_not_keep_others_from_the_feeder(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    paused = home.run_flow(COUNTED)
+    home.command("pause", run_id=paused)
+    other = home.dispatch("test")
+    home.wait(60)
+    assert (outcome(home, other), feeder.feeds) == ("confirmed", 1)
+    feeder.inject(Fault.INNER_FAILURE)
+    home.command("resume", run_id=paused)
+    assert home.status(paused) == "waiting"
+    home.wait(60)
+    assert (outcome(home, paused), feeder.feeds) == ("confirmed", 2)

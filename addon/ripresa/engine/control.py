@@ -137,6 +137,7 @@ def _resolve(world: World, command: commands.Resolve, sender: Sender) -> Reply:
         if strand and strand.role is not Role.MAIN:
             skip_held_step(world, run, strand)
         ending.end(world, run, "cancelled", Failure("cancelled", "Cancelled at a hold.", hold.step))
+        run.late = replace(sender.late)
         if choice == "restart":
             reply["new_run_id"] = starting.restart(world, run).id
     elif strand:
@@ -204,6 +205,7 @@ def _for_run(world: World, run: Run, command: commands.RunCommand, sender: Sende
         _signal(world, run, command, sender)
     elif isinstance(command, commands.Cancel):
         ending.end(world, run, "cancelled", Failure("cancelled", "Cancelled by a command."))
+        run.late = replace(sender.late)
     elif run.ending:
         raise Refusal("wrong_state", f"Run {run.id} is cleaning up, which cannot be paused.")
     elif run.paused != isinstance(command, commands.Pause):

@@ -67,6 +67,8 @@ def remove(world: World, run: Run, strand: Strand, *, cut_short: bool = False) -
     for debt in run.debts:
         if debt.strand == strand.id and strand.parent is not None:
             debt.strand = strand.parent
+    if strand.role is Role.CLEANUP and strand.parent is None:
+        run.late = strand.late
     if strand.private:
         scope.drop(run, strand.id)
     _delete(run, strand)
@@ -137,12 +139,13 @@ def continue_cleanup(world: World, run: Run) -> bool:
         return False
     if run.undos:
         ending.undone = True
-        strands.spawn_deferred(world, run, Deferred(**run.take(f"undo:{run.undos}")), Role.CLEANUP)
+        undo = Deferred(**run.take(f"undo:{run.undos}"))
+        strands.spawn_deferred(world, run, undo, Role.CLEANUP).late = replace(run.late)
         run.undos -= 1
         return True
     if run.started and not ending.finally_begun and world.plan(run.definition).flow.finally_:
         ending.finally_begun = True
-        strands.spawn(world, run, Frame("finally"), Role.CLEANUP)
+        strands.spawn(world, run, Frame("finally"), Role.CLEANUP).late = replace(run.late)
         return True
     if Role.DEBT not in roles:
         _finish(world, run, ending)

@@ -29,9 +29,14 @@ def on_timer(
     if run.damage and kind in strands.TIMER_KINDS:
         run.set_timer(name, world.now + FAULT_RETRY_S)
     elif kind == "timeout":
-        ending.end(world, run, "failed", Failure("timeout", "The run passed its timeout."))
+        _fail_when_due(world, run, Failure("timeout", "The run passed its timeout."), due, unsure)
+    elif kind == "attention" and run.ending is None:
+        message = "It was held or paused with something to switch off, and nobody answered."
+        _fail_when_due(world, run, Failure("attention_timeout", message), due, unsure)
     elif kind == "attention":
-        _attention_timed_out(world, run)
+        for held in list(run.strands.values()):
+            if held.wait and held.wait.kind == "hold":
+                control.skip_held_step(world, run, held)
     elif kind == "remind":
         questions.remind(world, run, owner)
     elif strand := run.strands.get(int(owner)):
@@ -44,14 +49,12 @@ def on_timer(
             _wait_timed_out(cursor, strand.wait, watching_since)
 
 
-def _attention_timed_out(world: World, run: Run) -> None:
-    if run.ending is None:
-        message = "It was held or paused with something to switch off, and nobody answered."
-        ending.end(world, run, "failed", Failure("attention_timeout", message))
-        return
-    for strand in list(run.strands.values()):
-        if strand.wait and strand.wait.kind == "hold":
-            control.skip_held_step(world, run, strand)
+def _fail_when_due(world: World, run: Run, error: Failure, due: float, unsure: bool) -> None:
+    """The cleanup is as late as the deadline that brought it on."""
+    for strand in run.strands.values():
+        if strand.role is Role.MAIN and strand.parent is None:
+            strands.postpone(world, run, strand, due, unsure=unsure)
+    ending.end(world, run, "failed", error)
 
 
 def _wait_timed_out(cursor: Cursor, wait: Wait, watching_since: float | None) -> None:
@@ -118,6 +121,7 @@ def _still_waiting(run: Run, strand_id: int, token: int) -> Strand | None:
 
 def on_answer(world: World, run: Run, strand_id: int, token: int, answers: dict[str, Any]) -> None:
     if strand := _still_waiting(run, strand_id, token):
+        strands.postpone(world, run, strand, strand.since)
         strands.resume(world, run, strand)
         interpreter.advance(world, run, strand, answers)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ripresa.engine import budget, debts, ending, failure, questions, sending, starting, strands
 from ripresa.engine.cursor import HANDLERS, Charge, Cursor
+from ripresa.engine.effect import Phase
 from ripresa.engine.errors import Needed, StepError
 from ripresa.engine.intents import Ask, Fault, Vacated
 from ripresa.engine.plan import OPENING
@@ -24,9 +25,18 @@ def settle(world: World) -> None:
     """Advances every run that an event has touched, and any that those touch."""
     while run := world.next_unsettled():
         _advance_run(world, run)
+        if run.paused or run.quarantine:
+            _stand_aside(world, run)
         if run.changes.any:
             run.updated_at = world.now
             _refresh_status(world, run)
+
+
+def _stand_aside(world: World, run: Run) -> None:
+    for effect in run.effects.values():
+        strand = run.strands[effect.strand]
+        if effect.phase is Phase.READY and strand.role is Role.MAIN:
+            sending.step_aside(Cursor(world, run, strand), effect)
 
 
 def may_advance(run: Run, strand: Strand) -> bool:

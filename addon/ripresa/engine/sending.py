@@ -161,8 +161,7 @@ def _pass_gates(cursor: Cursor, effect: Effect) -> None:
         effect.witnessed = effect.witnessed and effect.sends > 0
         ledger.await_link(cursor, effect)
     elif _stopped_as_late(cursor, effect):
-        effect.witnessed = effect.witnessed and effect.sends > 0
-        targets.release(world, effect, cursor.strand.late)
+        step_aside(cursor, effect)
     elif blocked := targets.obstacle(world, effect):
         name, seconds = blocked
         message = "An earlier write to it is not settled yet."
@@ -176,6 +175,14 @@ def _pass_gates(cursor: Cursor, effect: Effect) -> None:
         ledger.drive(cursor, "read", effect)
     else:
         _send(cursor, effect)
+
+
+def step_aside(cursor: Cursor, effect: Effect) -> None:
+    """An effect that waits for a person lets others at its target, and must then look anew."""
+    targets.release(cursor.world, effect, cursor.strand.late)
+    if effect.witnessed:
+        effect.witnessed = False
+        cursor.run.record(effect)
 
 
 def _stopped_as_late(cursor: Cursor, effect: Effect) -> bool:

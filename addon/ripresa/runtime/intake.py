@@ -90,10 +90,10 @@ class Intake:
         async def fetch(need: Needed) -> None:
             self._asking += 1
             try:
-                answer = await self._outside.answer(need)
+                more = await self._outside.answers(need, known)
             finally:
                 self._asking -= 1
-            self.submit(apply, done, refusable=refusable, answers=known | {need.key: answer})
+            self.submit(apply, done, refusable=refusable, answers=more)
 
         def finished(result: Any) -> None:
             if isinstance(result, Needed):

@@ -42,6 +42,7 @@ class Outside:
         self._context = context
         self._submit = submit
         self._tasks: set[asyncio.Task[None]] = set()
+        self._fetching: dict[asyncio.Task[Any], str | None] = {}
         self._watches: dict[tuple[str, int], list[Cancel]] = {}
         # Effects that a driver may be working on or watching.
         self._driven: dict[str, Drive] = {}
@@ -94,7 +95,26 @@ class Outside:
 
         return report
 
-    async def answer(self, need: Needed) -> Any:
+    async def answers(self, need: Needed, known: dict[str, Any]) -> dict[str, Any]:
+        """`known`, with this answer added. If the link is lost first, no answers at all.
+
+        The step then asks again, finds the link down, and waits for it like any other.
+        """
+        fetching = asyncio.create_task(self._answer(need))
+        self._fetching[fetching] = need.link
+        try:
+            await asyncio.wait([fetching])
+        finally:
+            fetching.cancel()
+            del self._fetching[fetching]
+        return {} if fetching.cancelled() else known | {need.key: fetching.result()}
+
+    def link_lost(self, link: str) -> None:
+        for fetching, needed in self._fetching.items():
+            if needed == link:
+                fetching.cancel()
+
+    async def _answer(self, need: Needed) -> Any:
         """The answer, or the exception that the step is to raise."""
         try:
             if need.kind == "render":
@@ -109,7 +129,7 @@ class Outside:
 
     def ask(self, ask: Ask) -> None:
         async def fetch() -> None:
-            answers = ask.answers | {ask.need.key: await self.answer(ask.need)}
+            answers = await self.answers(ask.need, ask.answers)
             event = partial(
                 events.on_answer, strand_id=ask.strand, token=ask.token, answers=answers
             )

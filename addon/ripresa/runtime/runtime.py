@@ -95,6 +95,8 @@ class Runtime:
         if self.around.links.get(name) == up:
             return
         self.around.links[name] = up
+        if not up:
+            self.outside.link_lost(name)
         if name == HOME_ASSISTANT:
             self.time.watching_since = self.around.wall() if up else None
         if self.loop.running:
