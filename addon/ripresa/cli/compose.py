@@ -56,10 +56,11 @@ async def _run(settings: Settings, lease: Lease) -> None:
     boot = Boot(
         lease.epoch, lease.last_seen, lease.stopped_cleanly, lease.rebooted, restored, lease.culprit
     )
-    prepare_flows_folder(settings, first_start=lease.epoch == 1)
+    journal_file = settings.data / backups.JOURNAL_FILE
+    prepare_flows_folder(settings, first_start=not journal_file.exists())
     async with AsyncExitStack() as closing:
         suspect = restored or (lease.rebooted and not lease.stopped_cleanly)
-        journal = Journal(settings.data / backups.JOURNAL_FILE, suspect=suspect)
+        journal = Journal(journal_file, suspect=suspect)
         closing.callback(journal.close)
         library = Library(settings.flows, cache=settings.data / "flows.cache")
         runtime = Runtime(journal, library, _surroundings(settings, lease), boot)
