@@ -214,7 +214,7 @@ class Unanswering:
 
     async def render_template(self, template, variables):
         await asyncio.sleep(0 if self.is_back else 100 * HOUR)
-        return [False, "1"]
+        return ["1"] if "ripresa_text" in template else [False, "1"]
 
 
 @pytest.mark.parametrize("where", ["step", "opening"])
