@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ripresa.language.errors import FlowError, Problem
 from ripresa.language.names import SECRETS_FILE, flow_name, is_flow_file, same_name
+
+if TYPE_CHECKING:
+    from ripresa.language.action_folder import ActionFolder
 
 
 @dataclass(slots=True)
@@ -34,10 +38,16 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     # Each kind of step says there what it switches.
     load_handlers()
     flows_in = cache(_flows_in)
+    actions_in = cache(_actions_in)
     reports = [
-        _check(file, flows_in(file.parent))
+        _check(file, flows_in(file.parent), actions_in(file.parent))
         for path in paths
         for file in _files(path, flows_in(path))
+    ]
+    reports += [
+        Report(str(actions.folder), errors=list(actions.errors.values()))
+        for actions in (actions_in(path) for path in paths if path.is_dir())
+        if actions.errors
     ]
     if as_json:
         click.echo(json.dumps([asdict(report) for report in reports], indent=2))
@@ -58,6 +68,14 @@ def _flows_in(folder: Path) -> dict[str, list[Path]]:
     return flows
 
 
+def _actions_in(folder: Path) -> "ActionFolder":
+    from ripresa.language.action_folder import ActionFolder
+
+    actions = ActionFolder(folder)
+    actions.refresh()
+    return actions
+
+
 def _files(path: Path, flows: dict[str, list[Path]]) -> Iterator[Path]:
     if flows:
         yield from (file for files in flows.values() for file in files)
@@ -66,7 +84,7 @@ def _files(path: Path, flows: dict[str, list[Path]]) -> Iterator[Path]:
         yield path
 
 
-def _check(file: Path, flows: dict[str, list[Path]]) -> Report:
+def _check(file: Path, flows: dict[str, list[Path]], actions: "ActionFolder") -> Report:
     from ripresa.engine.advice import owes, warnings
     from ripresa.engine.plan import Plan
     from ripresa.language.loader import line_at, load_path, split_path
@@ -83,7 +101,7 @@ def _check(file: Path, flows: dict[str, list[Path]]) -> Report:
     plan = Plan(definition)
     found = source.warnings + [
         Problem(source.file, line_at(source, split_path(path)), message)
-        for path, message in warnings(plan, flows)
+        for path, message in warnings(plan, flows, actions)
     ]
     return Report(
         str(file),

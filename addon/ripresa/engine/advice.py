@@ -6,15 +6,19 @@ from typing import Any
 from ripresa.engine.debts import SWITCHING
 from ripresa.engine.plan import Plan
 from ripresa.engine.steps import write_order
+from ripresa.language.action_folder import ActionFolder
 from ripresa.language.errors import suggestion
 from ripresa.language.steps.base import Step, Steps
+from ripresa.language.steps.call import CallStep
 from ripresa.language.steps.children import RunFlowStep, StartFlowsStep, WaitForFlowsStep
 from ripresa.language.steps.waits import WaitForSignalStep, WaitForTriggerStep, WaitTemplateStep
 from ripresa.language.steps.write import WriteStep
 from ripresa.language.values import Context, Duration, TemplateError, Text, Value
 
 
-def warnings(plan: Plan, flows: Collection[str]) -> Iterator[tuple[str, str]]:
+def warnings(
+    plan: Plan, flows: Collection[str], actions: ActionFolder
+) -> Iterator[tuple[str, str]]:
     """Each is a step's path and a message. `flows` are the names of the flows beside this one."""
     on_during: dict[str, set[str]] = {}
     still_on = _follow(plan.flow.sequence, "sequence", set(), on_during)
@@ -31,6 +35,8 @@ def warnings(plan: Plan, flows: Collection[str]) -> Iterator[tuple[str, str]]:
                 yield path, f"this wait has no 'timeout', and {reason}."
         if (child := _child(step)) and child not in flows:
             yield path, f"there is no flow '{child}' in this folder.{suggestion(child, flows)}"
+        if isinstance(step, CallStep) and step.call not in actions.actions:
+            yield path, actions.why_missing(step.call)
 
 
 def owes(plan: Plan) -> list[str]:

@@ -1,0 +1,1 @@
+"""Python actions, which run in processes of their own."""
