@@ -78,7 +78,7 @@ class FlowTriggers:
 
     def _update(self, name: str) -> None:
         definition = self._runtime.store.current.get(name)
-        before, now = self._triggers.get(name, {}), {}
+        before, now = self._triggers.get(name, {}), dict[str, _Trigger]()
         self._triggers[name] = now
         if definition and definition.flow.initial_state:
             for index, note in enumerate(_notes(name, definition.flow)):
