@@ -285,7 +285,8 @@ def _on_doubt(cursor: Cursor, effect: Effect) -> None:
     elif strand.role is Role.FOLLOW_UP:
         ledger.settle(cursor, effect, "unconfirmed", "unconfirmed", _unconfirmed(effect))
     elif policy == "skip":
-        ledger.settle(cursor, effect, "skipped", "in_doubt", "It may or may not have happened.")
+        error = effect.error or "It may or may not have happened."
+        ledger.settle(cursor, effect, "skipped", "in_doubt", error)
         ledger.list_unconfirmed(run, effect)
     else:
         ledger.enter_phase(cursor, effect, Phase.ASKING)
@@ -296,6 +297,7 @@ def _on_doubt(cursor: Cursor, effect: Effect) -> None:
             why = "what the device reports does not settle it"
         else:
             why = "the device has not reported since"
+        why += f" ({effect.error})" if effect.error else ""
         questions.hold(
             world,
             run,

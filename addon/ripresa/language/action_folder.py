@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ripresa.language.errors import suggestion
-from ripresa.language.library import GONE_AFTER_S, SETTLE_S, Stamp, _stamp
+from ripresa.language.library import GONE_AFTER_S, SETTLE_S, Stamp, stamp_of
 
 if TYPE_CHECKING:
     from ripresa.language.action_source import Code, Options, Source
@@ -58,7 +58,7 @@ class ActionFolder:
     def refresh(self) -> bool:
         """Whether it took a change. As with flows, a change must first stand still."""
         try:
-            found = _stamp(self.folder) if self.folder.is_dir() else ()
+            found = stamp_of(self.folder) if self.folder.is_dir() else ()
         except OSError:
             return False
         stamp = tuple(file for file in found if file[0].endswith(".py") and file[0][0] != ".")

@@ -93,7 +93,7 @@ class Library:
 
     def _scan(self) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
         """The flows' files by flow, and the files that they share."""
-        files = _stamp(self.folder)
+        files = stamp_of(self.folder)
         found: dict[str, Stamp] = {}
         for file in files:
             if is_flow_file(file[0]):
@@ -102,7 +102,7 @@ class Library:
         profiles = self.folder / "profiles"
         return found, {
             _SECRETS_KEY: tuple(file for file in files if file[0] == SECRETS_FILE),
-            _PROFILES_KEY: _stamp(profiles) if profiles.is_dir() else (),
+            _PROFILES_KEY: stamp_of(profiles) if profiles.is_dir() else (),
         }
 
     def _is_due(self, key: str, stamp: Stamp) -> bool:
@@ -165,7 +165,7 @@ class Library:
         return definition
 
 
-def _stamp(folder: Path) -> Stamp:
+def stamp_of(folder: Path) -> Stamp:
     files = []
     with os.scandir(folder) as entries:
         for entry in entries:
