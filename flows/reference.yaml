@@ -53,6 +53,7 @@ sequence:
       confirm:
         topic: home/feeder/state
         until: "{{ value_json.last_id == fed.correlation_id }}"
+        timeout: 3
 
   - variables:
       summary:

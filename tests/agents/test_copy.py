@@ -7,7 +7,7 @@ import pytest
 
 from rig.nas import MIB, make_file, sha256_of
 from rig.waiting import eventually
-from ripresa.connections.files import worker
+from ripresa.connections.files import roots, worker
 from ripresa.effects import copy as copy_module
 from ripresa.effects import long_work
 from ripresa.effects.copy import CopyDriver
@@ -240,6 +240,18 @@ async def test_require_mount_can_name_the_mount_point_or_allow_a_local_copy(copy
     sent = copy(clip, nas.folder / "other.mp4", require_mount=str(nas.folder))
     await sent.noted(f"{nas.folder} is not mounted")
     await sent.interrupt()
+
+
+def test_a_network_share_counts_as_mounted_even_for_its_own_files(nas, monkeypatch):
+    device = nas.folder.stat().st_dev
+    assert not roots.is_elsewhere(device, [device])
+    monkeypatch.setattr(roots, "_NETWORK_FILESYSTEMS", {"tmpfs"})
+    assert roots.is_elsewhere(device, [device])
+
+
+async def test_what_cannot_fit_is_refused_before_it_fills_the_nas(copy, clip, nas):
+    os.truncate(clip, 2 * shutil.disk_usage(nas.folder).total)
+    assert ((await copy(clip, nas.folder)).code, nas.names()) == ("no_space", [])
 
 
 async def test_a_nas_that_drops_out_is_waited_for(copy, clip, nas):

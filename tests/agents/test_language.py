@@ -20,6 +20,7 @@ def load(step):
         (agent("{action: a.b, fields: {area_id: {selector: {text: }}}}"), "may not choose"),
         (agent("{action: a.b, fields: {type: object}}"), "must name every argument"),
         (agent("{action: a.b}, {action: a.b}"), "two tools are called 'a_b'"),
+        (agent("{action: a.b, data: {x: 1}, fields: {y: {selector: {text: }}}}"), "nothing uses"),
         (agent("{delay: 5}"), "a tool needs one of"),
         (agent("{action: a.b}", "max_turns: 0"), "max_turns"),
         ("generate: {prompt: Hi, structure: {type: string, pattern: a+}}", "not supported"),

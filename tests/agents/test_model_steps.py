@@ -1,8 +1,10 @@
 """`generate`, `transcribe` and `copy` in the real engine: budgets, retries and holds."""
 
 import os
+import select
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from rig.models import Reply, hears, says
 from rig.nas import MIB, make_file, sha256_of
 from rig.recordings import hum, record, speech
 from rig.waiting import wait_until
+from ripresa.journal.artifacts import FOLDER, Artifacts
 
 DOORBELL = Path(__file__).parents[2] / "flows/archive_the_doorbell.yaml"
 CAPITAL = """
@@ -86,6 +89,32 @@ def test_promise_7_a_changed_setting_holds_the_run(home, model, media, variable,
     assert model.requests[1]["messages"][0]["content"] == "Shorten this.\n\nBuy milk"
 
 
+@pytest.mark.full
+def test_a_transcript_outlives_a_kill_and_can_be_read_during_the_approval(home, model, media):
+    (media / "memo.wav").write_bytes(hum(40))
+    model.will(hears("Buy"), hears("lost", threading.Event()), hears("milk"))
+    steps = f"""
+        sequence:
+          - transcribe: {{file: {media}/memo.wav, stable_for: 0}}
+            response_variable: heard
+          - approval: "{{{{ heard.artifact }}}}"
+          - generate: {{prompt: Shorten this., attach: "{{{{ heard }}}}"}}
+    """
+    home.write_flow("memo", steps)
+    run_id = home.start().dispatch("memo")
+    wait_until(lambda: len(model.requests) == 2)
+    home.kill()
+    question = home.start().wait_for_run(run_id, "waiting", waiting_for="approval")["waiting_for"]
+    view = [*home.program, "artifact", question["message"], "--data", home.data]
+    assert subprocess.check_output(view) == b"Buy milk"
+
+    Artifacts(home.data / FOLDER).path(question["message"]).write_text("Buy gold")
+    home.command("approve", approval_id=question["approval_id"])
+
+    assert home.wait_for_run(run_id, "quarantined")["attention"]["cause"] == "file_changed"
+    assert len(model.requests) == 3
+
+
 def start_copy(home, source, to):
     home.write_flow("copy", f"sequence: [copy: {{from: {source}, to: {to}, stable_for: 0}}]")
     return home.start().dispatch("copy")
@@ -98,7 +127,11 @@ def test_a_copy_outlasts_any_number_of_reboots_and_is_charged_once(home, media, 
     run_id = start_copy(home, film, nas.folder)
     for _ in range(4):
         wait_until(nas.hanging)
+        pid = home.process.pid
+        copier = os.pidfd_open(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()))
         home.kill()
+        assert select.select([copier], [], [], 60)[0], "the copier outlived the engine"
+        os.close(copier)
         nas.heal()
         nas.switch("hang_at", MIB)
         home.start()
@@ -164,6 +197,24 @@ def test_a_real_llama_gives_a_valid_answer(llama, home):
     run = home.wait_for_run(ask(home), "completed")
     assert run["result"]["data"] == {"city": "Paris"}
     assert 20 < run["budget"]["tokens"] < 300
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("llama")
+def test_a_real_llama_that_calls_no_tool_is_reported_as_changing_nothing(llama, home):
+    home.environment["RIPRESA_MODEL_URL"] = llama.url
+    steps = """
+        sequence:
+          - agent:
+              goal: Say hello.
+              max_tokens: 200
+              tools: [{name: ring, write: {topic: home/bell}}]
+            response_variable: done
+          - {stop: "", response_variable: done}
+    """
+    home.write_flow("hello", steps)
+    result = home.wait_for_run(home.start().dispatch("hello"), "completed")["result"]
+    assert result["model_says"] and result["report"] == "No changes were made."
 
 
 @pytest.mark.full

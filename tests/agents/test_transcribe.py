@@ -64,6 +64,15 @@ async def test_finished_pieces_are_not_redone(transcribe, model, media, artifact
     assert artifacts.draft(sent.effect.correlation_id) == []
 
 
+async def test_a_failed_step_keeps_its_pieces_for_a_retry(transcribe, model, media):
+    crash = Reply({"error": "out of memory"}, 500)
+    model.will(hears("one"), crash, hears("two"), crash, crash, hears("three"))
+    sent = transcribe(save(media, hum(70)))
+    assert (await sent).code == "model_error"
+    await sent.settle("failed")
+    assert (await sent.again()).result["text"] == "one two three"
+
+
 async def test_two_recordings_are_never_spliced(transcribe, model, media):
     model.will(hears("old"), hears("lost", threading.Event()), hears("new"))
     sent = transcribe(save(media, hum(40)))

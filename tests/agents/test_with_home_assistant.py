@@ -13,6 +13,17 @@ from rig.waiting import wait_until
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
 
 ROOT = Path(__file__).parents[2]
+SCALE = """
+from pydantic import BaseModel
+from ripresa import action
+
+class Pet(BaseModel):
+    cat: str
+
+@action
+def weigh(pet: Pet):
+    return {pet.cat: 4.2}
+"""
 
 
 @pytest.fixture
@@ -39,6 +50,8 @@ def approve(engine, run_id):
 def test_the_evening_example_changes_only_what_it_may(house, make_device, model, engine_in):
     kitchen, porch, bedroom = (make_device("light") for _ in range(3))
     door = make_device("lock")
+    house.call("lock.unlock", door.entity_id)
+    house.wait_for_state(door.entity_id, "unlocked")
     for light in (kitchen, bedroom):
         house.call("light.turn_on", light.entity_id)
         house.wait_for_state(light.entity_id, "on")
@@ -79,17 +92,19 @@ def test_the_evening_example_changes_only_what_it_may(house, make_device, model,
         ]
 
     assert data_of("turn_on")[0]["brightness_pct"] == 20
-    report = wait_until(lambda: [d for d in data_of("create") if ": confirmed" in d["message"]])
-    assert "plants" not in report[0]["message"]
+    [report] = wait_until(lambda: [d for d in data_of("create") if "notification_id" not in d])
+    assert report["message"].splitlines() == [
+        f'light_turn_off entity_id="{kitchen.entity_id}": sent',
+        f'light_turn_on entity_id="{porch.entity_id}" brightness_pct=20: sent',
+        f'lock_lock entity_id="{door.entity_id}": confirmed',
+    ]
 
 
 def test_tools_that_only_read_need_no_approval(house, model, engine_in):
     engine = engine_in(house)
     engine.environment["RIPRESA_MODEL_URL"] = model.url
     (engine.flows / "actions").mkdir()
-    (engine.flows / "actions/scale.py").write_text(
-        "from ripresa import action\n\n@action\ndef weigh(cat):\n    return {cat: 4.2}\n"
-    )
+    (engine.flows / "actions/scale.py").write_text(SCALE)
     tools = """
         sequence:
           - agent:
@@ -102,7 +117,8 @@ def test_tools_that_only_read_need_no_approval(house, model, engine_in):
     model.will(calls(("rig_echo", {"text": "{{ 6 * 7 }}"}), ("weigh", {"cat": "Mia"})), says("Yes"))
     engine.wait_for_run(engine.start().dispatch("vet"), "completed")
     echoed, weighed = (json.loads(m["content"]) for m in model.requests[1]["messages"][-2:])
-    assert (echoed["result"], weighed["result"]) == ({"text": "{{ 6 * 7 }}"}, {"Mia": 4.2})
+    assert (echoed["result"], echoed["error"]) == ({"text": "{{ 6 * 7 }}"}, None)
+    assert (weighed["error"], weighed["result"]) == (None, {"Mia": 4.2})
 
 
 def test_ai_task_answers_generate_and_plans_for_an_agent(make_house, engine_in):

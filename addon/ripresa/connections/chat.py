@@ -99,7 +99,7 @@ class AiTaskChat:
             raise Broken("Home Assistant's ai_task did not answer.") from None
         except home_assistant.Refused as refusal:
             message = f"Home Assistant's ai_task answered: {refusal}"
-            if refusal.code in ("home_assistant_error", "unknown_error"):
+            if refusal.code in ("home_assistant_error", "invalid_format", "unknown_error"):
                 # Integrations report a provider's outage, and an unusable answer, in this way.
                 raise Broken(message) from None
             raise Refused("model_error", message) from None

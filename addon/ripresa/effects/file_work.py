@@ -13,6 +13,8 @@ from ripresa.engine.effect import Effect, Outcome
 
 # For each pair of shares, so that one that hangs takes no turn from the others.
 WORKERS_AT_ONCE = 2
+# A folder that a camera records into is never complete.
+GROWING_ALERT_S = 3600.0
 _AWAY = ("not_mounted", "unreachable")
 
 
@@ -42,7 +44,7 @@ class FileWork:
         label = effect.order.label
         turn = self._turns[tuple(map(self._share_of, paths))]
         job = job | {"roots": self.roots, "label": label, "seen": None}
-        waited_s = 0.0
+        waited_s = grown_s = 0.0
 
         def hung() -> None:
             notes.alert(f"{label}: the disk or share has stopped answering.")
@@ -56,6 +58,9 @@ class FileWork:
             except Stop as stop:
                 if stop.code == "growing":
                     notes.tell(stop.message, source=None, synced_bytes=0)
+                    grown_s += job["stable_for_s"]
+                    if grown_s > GROWING_ALERT_S:
+                        notes.alert(stop.message)
                     job["seen"] = stop.seen
                     await asyncio.sleep(job["stable_for_s"])
                 elif stop.code in _AWAY:

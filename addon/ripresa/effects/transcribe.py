@@ -44,6 +44,7 @@ class TranscribeDriver(LongWork):
         pieces = await asyncio.to_thread(self._finished_pieces, owner, source)
         end = pieces[-1]["end"] if pieces else 0
         worker.say(end)
+        advanced = False
         while True:
             notes.tell(f"Transcribed {end // RATE_HZ} s.", source=source)
             message, audio = await worker.hear()
@@ -51,7 +52,15 @@ class TranscribeDriver(LongWork):
                 break
             end = message["end"]
             if audio:
-                text = await self._ask(audio, effect.order.request["language"], notes)
+                language = effect.order.request["language"]
+                try:
+                    text = await self._ask(audio, language, notes)
+                except Broken:
+                    # Mishaps that are hours apart must not add up to a failure.
+                    if not advanced:
+                        raise
+                    text = await self._ask(audio, language, notes)
+                advanced = True
                 pieces.append({"source": source, "end": end, "text": " ".join(text.split())})
                 line = json.dumps(pieces[-1]).encode()
                 await asyncio.to_thread(self._artifacts.add_to_draft, owner, line)
@@ -79,4 +88,6 @@ class TranscribeDriver(LongWork):
                 await asyncio.sleep(rest_s)
 
     async def tidy(self, effect: Effect) -> None:
-        await asyncio.to_thread(self._artifacts.settle, effect.correlation_id)
+        # A failed run may be retried, and then needs its finished pieces.
+        if effect.status != "failed":
+            await asyncio.to_thread(self._artifacts.settle, effect.correlation_id)

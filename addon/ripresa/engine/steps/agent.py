@@ -209,9 +209,10 @@ def _block_ended(cursor: Cursor, agent: Agent, state: State) -> None:
     for name in (ARGUMENTS, DATA, PLAN):
         cursor.strand.locals.pop(name, None)
     results = [value for what, value in heard if what == "step"]
+    # No other plan helps with a missing connection, and nothing was sent, so a retry is safe.
+    if failure and ("digest" in call or failure["code"] == "not_configured"):
+        raise StepError(failure["code"], failure["message"], fatal=failure["fatal"])
     if "digest" in call:
-        if failure:
-            raise StepError(failure["code"], failure["message"], fatal=failure["fatal"])
         if results[-1]["decision"] == "approved":
             state["approved"] = call["digest"]
         return

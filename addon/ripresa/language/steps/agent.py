@@ -43,12 +43,24 @@ def _entities(raw: Any) -> list[str]:
     return [entity.lower() for entity in entities]
 
 
+def _require_use(fields: list[str], step: dict[str, Any]) -> None:
+    """Or a person would approve a value that goes nowhere."""
+    text = str(step)
+    if re.search(rf"\b({ARGUMENTS}|{DATA})\s*(\||}}}})", text):
+        return
+    for field in fields:
+        if not re.search(rf"\b{ARGUMENTS}(\.get)?\W+{re.escape(field)}\b", text):
+            hint = f"{{{{ {ARGUMENTS}.{field} }}}}"
+            raise Mistake(f"nothing uses the field '{field}'. Put {hint} where it belongs.", field)
+
+
 def _expand(raw: dict[str, Any]) -> dict[str, Any]:
     """A step with a tool's keys beside it becomes a tool that holds that step."""
     tool = {key: raw.pop(key) for key in _OWN_KEYS if key in raw}
     fields = as_schema(tool.pop("fields", {}))
     if fields["type"] != "object" or fields.get("additionalProperties", True):
         raise Mistake("a tool's 'fields' must name every argument.", "fields")
+    own_fields = list(fields["properties"])
     if "device" in raw:
         raw["write"] = {key: raw.pop(key) for key in ("device", "set", "do", "for") if key in raw}
     if "flow" in raw:
@@ -87,6 +99,7 @@ def _expand(raw: dict[str, Any]) -> dict[str, Any]:
         name = write.get("device") or write.get("topic")
     else:
         raise Mistake("a tool needs one of 'read', 'action', 'device', 'write', 'call' and 'flow'.")
+    _require_use(own_fields, raw)
     name = re.sub(r"[^a-zA-Z0-9]+", "_", str(name)).strip("_")[:64]
     return {"name": name, "fields": fields, "step": [raw]} | tool
 
