@@ -1,5 +1,8 @@
 # Sourced by the scripts beside it, from the repository's root.
 
+# Compiling at every start would cost time and memory that an installed copy never spends.
+unset PYTHONDONTWRITEBYTECODE
+
 find_python() {
     local name
     for name in python3 python3.14 python3.13 python3.12 python3.11; do
