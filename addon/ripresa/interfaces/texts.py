@@ -10,8 +10,17 @@ class Text(NamedTuple):
     es: str
 
 
-# A choice's key is "choice.<choice>" and a hold's is "cause.<cause>". Counts follow a label, so no
-# text needs a plural form.
+_NEEDS_ATTENTION = Text(
+    "{flow} needs your attention",
+    "{flow} richiede la tua attenzione",
+    "{flow} necesita tu atención",
+)
+_NOT_CONFIRMED = Text(
+    "{target} is not confirmed", "{target}: nessuna conferma", "{target}: sin confirmar"
+)
+
+# A choice's key is "choice.<choice>", a hold's is "cause.<cause>", and an alert has "<key>.title".
+# Counts follow a label, so no text needs a plural form.
 TEXTS: Mapping[str, Text] = {
     "approve": Text("Approve", "Approva", "Aprobar"),
     "deny": Text("Deny", "Rifiuta", "Rechazar"),
@@ -20,27 +29,61 @@ TEXTS: Mapping[str, Text] = {
         "{flow} chiede la tua approvazione",
         "{flow} necesita tu aprobación",
     ),
-    "hold_title": Text(
-        "{flow} needs your attention",
-        "{flow} richiede la tua attenzione",
-        "{flow} necesita tu atención",
-    ),
+    "hold_title": _NEEDS_ATTENTION,
     "reminder": Text("Reminder: {message}", "Promemoria: {message}", "Recordatorio: {message}"),
+    "how_to_answer": Text(
+        "Answer in Ripresa's panel, or with {command}.",
+        "Rispondi nel pannello di Ripresa o con {command}.",
+        "Responde en el panel de Ripresa o con {command}.",
+    ),
+    "undelivered": Text(
+        "This could not be sent through {action}: {reason}.",
+        "Non è stato possibile inviarlo con {action}: {reason}.",
+        "No se ha podido enviar con {action}: {reason}.",
+    ),
+    "closed": Text("{outcome}", "{outcome}", "{outcome}"),
+    "outcome.chosen": Text("Answered: {choice}.", "Risposta: {choice}.", "Respuesta: {choice}."),
+    "outcome.chosen_by": Text(
+        "{name} answered: {choice}.",
+        "{name} ha risposto: {choice}.",
+        "{name} ha respondido: {choice}.",
+    ),
+    "outcome.expired": Text(
+        "The question has expired.", "La domanda è scaduta.", "La pregunta ha caducado."
+    ),
+    "outcome.withdrawn": Text(
+        "The question was withdrawn.", "La domanda è stata ritirata.", "La pregunta se ha retirado."
+    ),
     "too_late": Text(
-        "Too late: that question has expired, and your answer changed nothing.",
-        "Troppo tardi: la domanda è scaduta e la tua risposta non ha cambiato nulla.",
-        "Demasiado tarde: la pregunta ha caducado y tu respuesta no ha cambiado nada.",
+        "Too late: the answer from {name} changed nothing. {outcome}",
+        "Troppo tardi: la risposta di {name} non ha cambiato nulla. {outcome}",
+        "Demasiado tarde: la respuesta de {name} no ha cambiado nada. {outcome}",
     ),
     "already_answered": Text(
-        "That question was already answered. The first answer stands.",
-        "A questa domanda è già stata data risposta. Vale la prima.",
-        "Esa pregunta ya tenía respuesta. Vale la primera.",
+        "Already answered, and the first answer stands. {outcome}",
+        "C'era già una risposta, e vale la prima. {outcome}",
+        "Ya había una respuesta, y vale la primera. {outcome}",
     ),
     "not_allowed": Text(
-        "You are not among those who may answer that question.",
-        "Non sei tra le persone che possono rispondere a questa domanda.",
-        "No estás entre las personas que pueden responder a esa pregunta.",
+        "{name} is not among those who may answer this question.",
+        "{name} non è tra le persone che possono rispondere a questa domanda.",
+        "{name} no está entre las personas que pueden responder a esta pregunta.",
     ),
+    "not_taken": Text(
+        "The answer from {name} could not be carried out. {reason}",
+        "Non è stato possibile eseguire la risposta di {name}. {reason}",
+        "No se ha podido aplicar la respuesta de {name}. {reason}",
+    ),
+    "more_questions.title": Text(
+        "More questions are waiting", "Ci sono altre domande", "Hay más preguntas"
+    ),
+    "more_questions": Text(
+        "They follow as these are answered. Ripresa's panel lists them all.",
+        "Arrivano man mano che rispondi a queste. Il pannello di Ripresa le elenca tutte.",
+        "Llegarán según respondas a estas. El panel de Ripresa las muestra todas.",
+    ),
+    "choice.more": Text("More…", "Altro…", "Más…"),
+    "choice.back": Text("Back", "Indietro", "Atrás"),
     "choice.landed": Text("It happened", "È avvenuto", "Sí se hizo"),
     "choice.resend": Text("Send again", "Invia di nuovo", "Enviar de nuevo"),
     "choice.run": Text("Do it now", "Esegui ora", "Hacerlo ahora"),
@@ -104,27 +147,46 @@ TEXTS: Mapping[str, Text] = {
         "Questa esecuzione ha bloccato Ripresa più volte ed è stata sospesa.",
         "Esta ejecución ha bloqueado Ripresa varias veces y se ha apartado.",
     ),
-    "safe_write_title": Text(
-        "{target} may still be on or open",
-        "{target} potrebbe essere ancora in funzione",
-        "{target} podría seguir en marcha",
-    ),
-    "safe_write_pending": Text(
+    "write_pending.title": _NOT_CONFIRMED,
+    "write_pending": Text(
         "{target} has not confirmed the command from {flow}. Ripresa keeps trying. Check it.",
         "{target} non ha confermato il comando di {flow}. Ripresa continua a provare. Controlla.",
         "{target} no ha confirmado la orden de {flow}. Ripresa sigue intentándolo. Compruébalo.",
     ),
-    "safe_write_given_up": Text(
+    "write_given_up.title": _NOT_CONFIRMED,
+    "write_given_up": Text(
         "{target} never confirmed the command from {flow}. Ripresa has stopped trying.",
         "{target} non ha mai confermato il comando di {flow}. Ripresa ha smesso di provare.",
         "{target} nunca confirmó la orden de {flow}. Ripresa ha dejado de intentarlo.",
     ),
-    "recovery_title": Text(
+    "write_confirmed.title": Text(
+        "{target} is confirmed", "{target}: confermato", "{target}: confirmado"
+    ),
+    "write_confirmed": Text(
+        "{target} has now confirmed the command from {flow}.",
+        "{target} ha ora confermato il comando di {flow}.",
+        "{target} ya ha confirmado la orden de {flow}.",
+    ),
+    "write_dropped.title": _NOT_CONFIRMED,
+    "write_dropped": Text(
+        "The command from {flow} to {target} no longer applies. Ripresa has stopped trying.",
+        "Il comando di {flow} per {target} non vale più. Ripresa ha smesso di provare.",
+        "La orden de {flow} para {target} ya no vale. Ripresa ha dejado de intentarlo.",
+    ),
+    "alert.title": _NEEDS_ATTENTION,
+    "alert": Text("{message}", "{message}", "{message}"),
+    "more_alerts.title": Text("There are more alerts", "Ci sono altri avvisi", "Hay más avisos"),
+    "more_alerts": Text(
+        "Too many came at once to send each. Ripresa's log has them all.",
+        "Sono troppi per inviarli uno per uno. Il registro di Ripresa li contiene tutti.",
+        "Son demasiados para enviarlos uno a uno. El registro de Ripresa los contiene todos.",
+    ),
+    "recovered.title": Text(
         "Ripresa is back after {outage}",
         "Ripresa è ripartita dopo {outage}",
         "Ripresa ha vuelto tras {outage}",
     ),
-    "recovery_summary": Text(
+    "recovered": Text(
         "Resumed: {resumed}. Confirmed: {confirmed}. Sent again: {resent}. Skipped: {skipped}."
         " Waiting for you: {held}.",
         "Riprese: {resumed}. Confermate: {confirmed}. Reinviate: {resent}. Saltate: {skipped}."

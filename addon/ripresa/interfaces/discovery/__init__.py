@@ -1,0 +1,1 @@
+"""Ripresa's entities in Home Assistant, through MQTT discovery alone."""
