@@ -66,6 +66,12 @@ def test_a_wrong_setting_is_said_once_and_not_retried(start, data):
     assert keeper.output == "Setting broker is wrong\n"
 
 
+def test_an_engine_that_is_not_installed_is_named(start, data):
+    keeper = start([*KEEPER, data / "ripresa"])
+    assert keeper.popen.wait(60) == 2
+    assert keeper.output.endswith("ripresa: No such file or directory.\n")
+
+
 def test_a_crash_loop_backs_off_and_can_be_stopped_meanwhile(start, data):
     keeper = start([*KEEPER, "false"])
     keeper.wait_for("again in 1 s")
@@ -87,3 +93,14 @@ def test_the_keeper_imports_nothing_heavy():
     program = "import sys, ripresa.runtime.keeper; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"asyncio", "logging", "pydantic", "click"} & set(loaded)
+
+
+def test_a_damaged_journal_is_reported_once_and_left_as_it_is(start, data, broker):
+    data.mkdir()
+    (data / "journal.db").write_bytes(b"worn out" * 1024)
+    serve = [sys.executable, "-m", "ripresa", "serve", "--flows", data, "--broker", broker.url]
+    keeper = start([*KEEPER, *serve])
+    assert keeper.popen.wait(120) == 2
+    assert keeper.output.count("is corrupt") == 1
+    assert "Traceback" not in keeper.output
+    assert (data / "journal.db").read_bytes() == b"worn out" * 1024

@@ -55,6 +55,18 @@ async def test_one_owner_a_stalled_one_is_left_alone_until_its_lease_expires(sta
     assert first.popen.poll() is None
 
 
+def test_a_long_check_of_the_journal_at_start_up_is_not_a_freeze(start, data):
+    owner = start(owner_command(data, timeout_s=5, behaviour="slow to start"))
+    owner.tenure()
+    assert read_heartbeat(data)[1] > 5
+
+    def renewed_as_usual():
+        os.kill(owner.pid, signal.SIGCONT)
+        return read_heartbeat(data)[1] <= 5
+
+    wait_until(renewed_as_usual, "the lease to shorten")
+
+
 async def test_one_owner_deleting_what_looks_like_a_lock_file_admits_nobody(start, data):
     first = start(owner_command(data, timeout_s=3))
     first.tenure()
@@ -111,6 +123,7 @@ async def test_renewing_changes_no_file_and_only_the_stamp_does(data, monkeypatc
     for stamp_every_s, unchanged in ((120, True), (0.01, False)):
         monkeypatch.setattr(lease_module, "STAMP_EVERY_S", stamp_every_s)
         lease = await Lease.acquire(data, timeout_s=0.3)
+        await asyncio.sleep(0)
         before, expiry = files(), lease.expires_at
         while lease.expires_at == expiry:
             await asyncio.sleep(0.01)

@@ -5,18 +5,21 @@ import contextlib
 import socket
 
 import pytest
+from wyoming.asr import Transcript
 from wyoming.event import async_read_event, async_write_event
 from wyoming.info import AsrProgram, Attribution, Info
 from zeroconf import ServiceInfo
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
+from rig.engine import Engine
 from rig.home_assistant_network import Network
+from rig.mosquitto import Mosquitto
 from rig.waiting import eventually
 from ripresa.connections import mdns
+from ripresa.connections.discovered_speech import DiscoveredSpeech
 from ripresa.connections.locate import (
     NotFound,
     locate_broker,
-    locate_speech,
     serve_mdns,
     suggest_home_assistant,
 )
@@ -42,12 +45,12 @@ def settings(data):
     return Settings(data=data, mdns=True)
 
 
-async def announce(neighbour, kind, port, **properties):
+async def announce(neighbour, kind, port, host="127.0.0.2", **properties):
     info = ServiceInfo(
         kind,
         f"at-{port}.{kind}",
         port=port,
-        parsed_addresses=["127.0.0.2"],
+        parsed_addresses=[host],
         server=f"at-{port}.local.",
         properties=properties,
     )
@@ -91,17 +94,22 @@ async def test_a_discovered_home_assistant_is_only_suggested(neighbour):
 async def test_of_the_wyoming_servers_the_one_that_transcribes_is_taken(neighbour, settings):
     whisper = AsrProgram("whisper", Attribution("", ""), True, None, None, models=[])
 
-    async def describe(reader, writer):
-        await async_read_event(reader)
-        transcribes = writer.get_extra_info("sockname")[1] == 10300
-        await async_write_event(Info(asr=[whisper] if transcribes else []).event(), writer)
+    async def answer(reader, writer):
+        port = writer.get_extra_info("sockname")[1]
+        answers = {
+            "describe": Info(asr=[whisper] if port == 10300 else []),
+            "audio-stop": Transcript(f"heard on {port}"),
+        }
+        while event := await async_read_event(reader):
+            if event.type in answers:
+                await async_write_event(answers[event.type].event(), writer)
         writer.close()
 
     async with contextlib.AsyncExitStack() as stack:
         for port in (10200, 10300):
-            await stack.enter_async_context(await asyncio.start_server(describe, "127.0.0.2", port))
+            await stack.enter_async_context(await asyncio.start_server(answer, "127.0.0.2", port))
             await announce(neighbour, mdns.WYOMING, port)
-        assert await locate_speech(settings) == "tcp://127.0.0.2:10300"
+        assert await DiscoveredSpeech(settings).transcribe(bytes(320), None) == "heard on 10300"
 
 
 async def test_devices_learn_the_prefix_and_the_broker_but_not_its_login(neighbour, data):
@@ -118,3 +126,19 @@ async def test_devices_learn_the_prefix_and_the_broker_but_not_its_login(neighbo
     assert info.decoded_properties["prefix"] == "casa"
     assert info.decoded_properties["broker"] == "mqtt://nas.test:1884"
     assert b"hunter2" not in info.text
+
+
+async def test_the_engine_finds_its_broker_announces_itself_and_stops_cleanly(neighbour, tmp_path):
+    with Mosquitto(tmp_path / "mosquitto") as broker:
+        await announce(neighbour, mdns.BROKER, broker.port, host=broker.host)
+        engine = Engine(tmp_path, broker)
+        engine.broker_url = ""
+        try:
+            engine.launch("--mdns")
+            await engine.client.expect("ripresa/status", lambda message: message.text == "online")
+            await eventually(lambda: "Announced by mDNS" in engine.log, "the announcement")
+            assert engine.stop() == 0
+        finally:
+            engine.kill()
+    assert engine.log.count(f"Using {broker.url} as broker") == 1
+    assert "WARNING" not in engine.log

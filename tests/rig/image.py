@@ -30,7 +30,7 @@ class Image:
     def __init__(self, folder):
         assert (PREPARED / "downloaded").exists(), "Run script/setup/image first"
         storage = ["--root", folder / "storage", "--runroot", folder / "run"]
-        self.buildah = ["buildah", "--storage-driver", "vfs", *storage]
+        self.buildah = ["buildah", "--storage-driver", "overlay", *storage]
         network = Network()
         with network.inside():
             self._make_base()
@@ -97,14 +97,17 @@ class Addon:
 
     def stop(self):
         """The container's exit code."""
-        os.kill(_parent_of(self.engine_pid), signal.SIGTERM)
+        os.kill(_keeper_under(self.process.pid), signal.SIGTERM)
         return self.process.popen.wait(60)
 
     def kill(self):
-        engine = self.engine_pid
-        os.kill(_parent_of(engine), signal.SIGKILL)
-        os.kill(engine, signal.SIGKILL)
+        """Every process at once, as when the container is killed."""
+        keeper = _keeper_under(self.process.pid)
+        os.kill(keeper, signal.SIGSTOP)
+        for pid in (*_children_of(keeper), keeper):
+            os.kill(pid, signal.SIGKILL)
         self.process.popen.wait(60)
+        wait_until(lambda: not read_heartbeat(self.data), "the engine to die")
 
     def execute(self, *command):
         command = self._in_container(command)
@@ -145,5 +148,13 @@ class Addon:
         return [*self._image.buildah, "run", *volumes, token, self._image.container, "--", *command]
 
 
-def _parent_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+def _children_of(pid):
+    listing = subprocess.run(["ps", "-o", "pid=", "--ppid", str(pid)], capture_output=True)
+    return [int(child) for child in listing.stdout.split()]
+
+
+def _keeper_under(pid):
+    """buildah runs the image's command at the end of a chain of its own processes."""
+    while not Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[0].endswith(b"python3"):
+        [pid] = _children_of(pid)
+    return pid

@@ -57,6 +57,8 @@ async def _own(folder, timeout_s, behaviour):
         name: getattr(lease, name)
         for name in ("epoch", "last_seen", "stopped_cleanly", "rebooted", "culprit")
     }
+    if behaviour != "slow to start":
+        await asyncio.sleep(0)
     lease.mark("run-of-the-feeder")
     if behaviour != "busy":
         lease.clear()
@@ -66,6 +68,8 @@ async def _own(folder, timeout_s, behaviour):
             time.sleep(120)
             os._exit(0)
     print(json.dumps({"pid": os.getpid(), **found}), flush=True)
+    if behaviour == "slow to start":
+        os.kill(os.getpid(), signal.SIGSTOP)
     await stop.wait()
     lease.release()
 

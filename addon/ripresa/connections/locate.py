@@ -9,6 +9,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from ripresa.connections import supervisor
 from ripresa.connections.mqtt_address import parse_address
@@ -36,10 +37,7 @@ async def locate_broker(settings: Settings) -> str:
     return LOCAL_BROKER
 
 
-async def locate_speech(settings: Settings) -> str | None:
-    """None if there is no setting and mDNS is off. Raises NotFound."""
-    if settings.speech_url or not settings.mdns:
-        return settings.speech_url
+async def discover_speech(settings: Settings) -> str:
     return await _remembered(settings, "speech_url", _find_speech_servers)
 
 
@@ -76,10 +74,10 @@ async def _remembered(
     settings: Settings, setting: str, find: Callable[[], Awaitable[list[str]]]
 ) -> str:
     memory = settings.data / f"discovered-{setting}"
-    with contextlib.suppress(FileNotFoundError):
-        if url := memory.read_text().strip():
-            return url
-    found = await find()
+    found = [] if _recall(memory) else await find()
+    # Another task may have been looking at the same time, and the first answer stands.
+    if url := _recall(memory):
+        return url
     if len(found) != 1:
         what = f"several ({', '.join(found)})" if found else "nothing"
         raise NotFound(f"mDNS found {what} for the {setting} setting. Set {variable_of(setting)}.")
@@ -89,6 +87,10 @@ async def _remembered(
         os.fsync(file.fileno())
     log.info("Using %s as %s from now on. To look again, delete %s", found[0], setting, memory)
     return found[0]
+
+
+def _recall(memory: Path) -> str:
+    return memory.read_text().strip() if memory.exists() else ""
 
 
 async def _find_brokers() -> list[str]:

@@ -1,7 +1,7 @@
 """The lease's expiry, kept by the kernel instead of the disk.
 
 The owner locks the first N bytes of an empty file, where N is its expiry in milliseconds on the
-monotonic clock. Renewing lengthens the lock and writes nothing. Any other process can ask who
+monotonic clock. Renewing resizes the lock and writes nothing. Any other process can ask who
 holds the lock and how long it is, and the answer can never be about a process that has died.
 
 The keeper imports this, so it imports next to nothing.
@@ -35,6 +35,7 @@ class Heartbeat:
             os.close(deleted)
         expiry_ms = int((_now_s() + valid_for_s) * 1000)
         fcntl.lockf(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB, expiry_ms)
+        fcntl.lockf(self._file, fcntl.LOCK_UN, 0, expiry_ms)
 
     def stop(self) -> None:
         os.close(self._file)

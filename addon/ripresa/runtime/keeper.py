@@ -23,7 +23,7 @@ STOP_TIMEOUT_S = 8.0
 START_TIMEOUT_S = 120.0
 _LOOK_EVERY_S = 5.0
 
-_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _SIGNALS = {*_STOP_SIGNALS, signal.SIGCHLD}
 
 
@@ -62,7 +62,11 @@ def keep(folder: str, command: list[str]) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     backoff_s = FIRST_BACKOFF_S
     while True:
-        engine = _Engine(command)
+        try:
+            engine = _Engine(command)
+        except (FileNotFoundError, PermissionError) as error:
+            _say(f"Cannot run {command[0]}: {error.strerror}.")
+            return NEEDS_A_PERSON
         code = _watch(engine, folder)
         if code is None:
             engine.stop()

@@ -25,6 +25,8 @@ RECORD_FILE = "lease"
 # Each stamp costs the disk one page: 720 of them a day are 2.9 MB.
 STAMP_EVERY_S = 120.0
 _RENEWALS_PER_TIMEOUT = 6
+# Checking or migrating a large journal on an SD card keeps the loop from its first turn.
+_FIRST_TURN_TIMEOUT_S = 600.0
 _WAITER_LOOKS_EVERY_S = 0.1
 
 # The record fits in one sector, which a disk writes whole or not at all.
@@ -57,7 +59,8 @@ class Lease:
 
         self._save(stopped_cleanly=False)
         self._heartbeat = Heartbeat(folder)
-        self._renew()
+        self._beat(max(timeout_s, _FIRST_TURN_TIMEOUT_S))
+        self._renewal = asyncio.get_running_loop().call_soon(self._renew)
         self._stamp()
         os.register_at_fork(after_in_child=self._unlock)
 
@@ -102,8 +105,11 @@ class Lease:
     def _renew(self) -> None:
         delay_s = self._timeout_s / _RENEWALS_PER_TIMEOUT
         self._renewal = asyncio.get_running_loop().call_later(delay_s, self._renew)
-        self._heartbeat.beat(self._timeout_s)
-        self.expires_at = time.time() + self._timeout_s
+        self._beat(self._timeout_s)
+
+    def _beat(self, valid_for_s: float) -> None:
+        self._heartbeat.beat(valid_for_s)
+        self.expires_at = time.time() + valid_for_s
 
     def _stamp(self) -> None:
         self._stamping = asyncio.get_running_loop().call_later(STAMP_EVERY_S, self._stamp)
