@@ -24,7 +24,7 @@ def check(limits: Budget, key: str, amount: float) -> None:
 
 
 def check_transition(run: Run, limits: Budget) -> None:
-    check(limits, "transitions", run.usage.transitions + len(run.reserved) + 1)
+    check(limits, "transitions", run.usage.transitions + run.reserved + 1)
 
 
 def _add(total: float, amount: float) -> float:

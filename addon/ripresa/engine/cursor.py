@@ -249,8 +249,7 @@ class Cursor:
                 run.clear_timer(strands.timer("for", strand))
             run.clear_timer(strands.timer("wait", strand))
             self.state = None
-        if strand.id in run.reserved:
-            run.reserved.remove(strand.id)
+        run.reserve(strand, False)
         if strand.wait:
             strands.wake(self.world, run, strand)
         strand.news = None

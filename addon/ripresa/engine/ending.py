@@ -36,8 +36,7 @@ def _let_go(cursor: Cursor) -> None:
 def _delete(run: Run, strand: Strand) -> None:
     for kind in strands.TIMER_KINDS:
         run.clear_timer(strands.timer(kind, strand))
-    if strand.id in run.reserved:
-        run.reserved.remove(strand.id)
+    run.reserve(strand, False)
     del run.strands[strand.id]
     run.touch(strand)
 
@@ -87,6 +86,7 @@ def _freeze(world: World, run: Run) -> None:
             strand.effect = effect.number
         strand.failure = strand.failure or Failure(INTERRUPTED, "")
         strand.wait = None
+        run.reserve(strand, False)
     run.put("frozen", to_jsonable_python({"strands": frozen, "effects": effects}))
     for strand in frozen:
         _delete(run, strand)

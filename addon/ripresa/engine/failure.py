@@ -29,8 +29,7 @@ def fail(cursor: Cursor, error: StepError) -> None:
         fail(cursor, overspent)
         return
     strand.failure = failure
-    if strand.id in run.reserved:
-        run.reserved.remove(strand.id)
+    run.reserve(strand, False)
     if strand.parent is not None:
         run.clear_timer(strands.timer("wait", strand))
         strands.park(world, run, strand, "failed")
@@ -79,7 +78,7 @@ def _go_on(cursor: Cursor, depth: int, result: Any) -> None:
     run, failed = cursor.run, cursor.plan.steps.get(cursor.frame.path)
     # A failed step counts, or a loop of them would never meet its budget.
     counts = failed is not None and HANDLERS[type(failed)].charge is not Charge.NEVER
-    if counts and cursor.strand.id not in run.reserved:
+    if counts and not cursor.strand.reserved:
         budget.check_transition(run, cursor.limits)
     if result is not None and cursor.step.response_variable:
         cursor.assign({cursor.step.response_variable: result})

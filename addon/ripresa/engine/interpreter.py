@@ -55,8 +55,23 @@ def _advance_run(world: World, run: Run) -> None:
 
 def _find_ready(run: Run) -> bool:
     """The queue is not stored, and drops the strands of a run that is paused or quarantined."""
-    run.ready.extend(strand.id for strand in run.strands.values() if may_advance(run, strand))
+    awake = sorted(_take_stock(run))
+    run.ready.extend(number for number in awake if may_advance(run, run.strands[number]))
     return bool(run.ready)
+
+
+def _take_stock(run: Run) -> set[int]:
+    """Brings `awake` and `working` up to date, and returns the first."""
+    changed = set(run.strands) if run.awake is None else run.changes.strands
+    run.awake = awake = run.awake or set()
+    awake -= changed
+    run.working -= changed
+    for strand in filter(None, map(run.strands.get, changed)):
+        if strand.wait is None:
+            awake.add(strand.id)
+        if strand.role is not Role.FOLLOW_UP and (not strand.wait or strand.wait.kind in WORKING):
+            run.working.add(strand.id)
+    return awake
 
 
 def advance(world: World, run: Run, strand: Strand, answers: dict[str, Any] | None = None) -> bool:
@@ -166,6 +181,7 @@ def fail_wait(world: World, run: Run, strand: Strand, code: str, message: str) -
 
 def _refresh_status(world: World, run: Run) -> None:
     before = run.status
+    _take_stock(run)
     if not run.finished:
         run.status = _status(run)
         if run.status in HELD or run.paused:
@@ -188,8 +204,4 @@ def _status(run: Run) -> Status:
         return Status.PAUSED
     if run.queued and not run.ending:
         return Status.QUEUED
-    working = any(
-        strand.role is not Role.FOLLOW_UP and (strand.wait is None or strand.wait.kind in WORKING)
-        for strand in run.strands.values()
-    )
-    return Status.RUNNING if working else Status.WAITING
+    return Status.RUNNING if run.working else Status.WAITING

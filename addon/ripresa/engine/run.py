@@ -100,6 +100,7 @@ class Strand:
     slot: int = 0
     # Variables that it sets first are its own, as in an item of `for_each`.
     private: bool = False
+    own_variables: list[str] = field(default_factory=list)
     locals: dict[str, Any] = field(default_factory=dict)
     # Set where its steps come from another definition than the run's.
     definition: str | None = None
@@ -109,6 +110,8 @@ class Strand:
     news: dict[str, Any] | None = None
     effect: int | None = None
     effects_made: int = 0
+    # Its effect's transition is set aside.
+    reserved: bool = False
     late: Lateness = field(default_factory=Lateness)
     failure: Failure | None = None
     # An owed "off" touches these targets only.
@@ -200,8 +203,8 @@ class Record:
     # Counts the times that it was stored.
     revision: int = 0
     usage: Usage = field(default_factory=Usage)
-    # Strands whose effect has its transition set aside.
-    reserved: list[int] = field(default_factory=list)
+    # How many strands have a transition set aside.
+    reserved: int = 0
     # Steps entered since one was last charged. Bounds loops that no budget sees.
     spins: int = 0
     queued: bool = False
@@ -254,6 +257,10 @@ class Run(Record):
     effects: dict[int, Effect] = field(default_factory=dict)
     questions: dict[str, Question] = field(default_factory=dict)
     ready: deque[int] = field(default_factory=deque)
+    # The strands with no wait, and those that are at work, so that no event looks at them all.
+    # None until they are first counted.
+    awake: set[int] | None = None
+    working: set[int] = field(default_factory=set)
     changes: Changes = field(default_factory=Changes)
     # The status that the journal has. None for a run that it has not seen.
     stored_status: Status | None = None
@@ -271,6 +278,12 @@ class Run(Record):
     def touch(self, strand: Strand) -> None:
         self.changes.strands.add(strand.id)
         self.changes.any = True
+
+    def reserve(self, strand: Strand, reserved: bool) -> None:
+        if strand.reserved != reserved:
+            self.reserved += 1 if reserved else -1
+            strand.reserved = reserved
+            self.touch(strand)
 
     def record(self, effect: Effect) -> None:
         self.changes.effects[effect.number] = effect

@@ -96,6 +96,9 @@ def state_bytes_with(run: Run, sizes: dict[tuple[int, str], int]) -> int:
 
 
 def store(run: Run, key: tuple[int, str], value: Any, size: int) -> None:
+    if key[0] != TOP_SCOPE and key not in run.sizes:
+        run.strands[key[0]].own_variables.append(key[1])
+        run.touch(run.strands[key[0]])
     # Equal sizes first: that also tells True from 1 and 1 from 1.0.
     if run.sizes.get(key) == size and to_json(run.variables[key]) == to_json(value):
         return
@@ -107,7 +110,7 @@ def store(run: Run, key: tuple[int, str], value: Any, size: int) -> None:
 
 
 def drop(run: Run, scope: int) -> None:
-    for key in [key for key in run.variables if key[0] == scope]:
+    for key in [(scope, name) for name in run.strands[scope].own_variables]:
         run.usage.state_bytes = max(run.usage.state_bytes - run.sizes.pop(key), 2)
         del run.variables[key]
         run.changes.variables.add(key)

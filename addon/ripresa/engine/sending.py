@@ -45,14 +45,14 @@ def perform(
     if handed_over := cursor.news.get("handed_over"):
         strand.news = None
         return _checked(cursor, ledger.Result(**handed_over), "unconfirmed")
-    reserving = not cursor.exempt and strand.id not in run.reserved
+    reserving = not cursor.exempt and not strand.reserved
     if reserving:
         budget.check_transition(run, cursor.limits)
     effect = ledger.effect_of(cursor) or _prepare(cursor, describe)
     if effect is None:
         return None
     if reserving:
-        run.reserved.append(strand.id)
+        run.reserve(strand, True)
     if refresh and effect.phase is Phase.READY:
         effect.order = replace(effect.order, request=describe().request)
     _move(cursor, effect)

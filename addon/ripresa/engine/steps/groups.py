@@ -134,7 +134,8 @@ def branch_ended(cursor: Cursor) -> None:
 
 def _private_bytes(cursor: Cursor) -> int:
     """What the item's own variables take up, which its end sets free."""
-    return sum(size for (owner, _), size in cursor.run.sizes.items() if owner == cursor.strand.id)
+    strand = cursor.strand
+    return sum(cursor.run.sizes[strand.id, name] for name in strand.own_variables)
 
 
 def branch_failed(cursor: Cursor) -> None:

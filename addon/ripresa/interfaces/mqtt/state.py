@@ -111,7 +111,7 @@ class StateTopics:
 
     def _publish_settled(self, world: Transaction, runs: Iterable[Run]) -> None:
         for run in runs:
-            if run.finished or not (run.status is Status.RUNNING or _awaits_device(run)):
+            if run.finished or not (run.status is Status.RUNNING or _is_busy(run)):
                 self._runs.discard(run.id)
                 self._publish_run(world, run)
 
@@ -176,5 +176,7 @@ class StateTopics:
         self._broker.publish(f"{self._prefix}/events", self._encode(notice.detail | event))
 
 
-def _awaits_device(run: Run) -> bool:
-    return run.status is Status.WAITING and bool(run.effects) and not run.questions
+def _is_busy(run: Run) -> bool:
+    """It will soon change again: a device is to answer, or one of its many strands to wake."""
+    soon = bool(run.effects) or len(run.strands) > views.MAX_LISTED_WAITS
+    return run.status is Status.WAITING and soon and not run.questions
