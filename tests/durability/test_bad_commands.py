@@ -25,12 +25,10 @@ BAD_COMMANDS = [
 def test_bad_commands_are_refused_once_and_change_nothing(engine):
     engine.start()
     client = engine.client
-    for verb, payload, _ in BAD_COMMANDS:
+    for number, (verb, payload, code) in enumerate(BAD_COMMANDS, 1):
         client.publish(f"ripresa/cmd/{verb}", payload)
-
-    client.wait_for("ripresa/reply", count=len(BAD_COMMANDS))
-    codes = [reply.json.get("error", {}).get("code") for reply in client.on("ripresa/reply")]
-    assert codes == [code for *_, code in BAD_COMMANDS]
+        reply = client.wait_for("ripresa/reply", count=number).json
+        assert (reply["ok"], reply["error"]["code"]) == (False, code), payload[:80]
 
     # Had one not been acknowledged, the broker would now bring it again.
     assert engine.stop() == 0

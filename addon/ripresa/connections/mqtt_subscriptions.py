@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 
 # A flow often writes to one device several times in a row.
 LINGER_S = 5.0
-# A broker sends the copies of one message together; this allows for a delayed TCP segment.
-_COPY_WINDOW_S = 0.25
+# A broker sends the copies of one message together; this allows for a slow sync in between.
+_COPY_WINDOW_S = 1.0
 
 
 def _subscription_id(topic_filter: str) -> int:
