@@ -65,10 +65,13 @@ class HomeEngine(Engine):
         self.write_flow("flow", text)
         return self.start().dispatch("flow")
 
-    def ledger(self, run_id):
+    def journaled(self, query, *parameters):
         with closing(sqlite3.connect(f"file:{self.data}/journal.db?mode=ro", uri=True)) as journal:
-            query = "SELECT data FROM ledger WHERE run_id = ? ORDER BY number"
-            return [json.loads(data) for [data] in journal.execute(query, [run_id])]
+            return journal.execute(query, parameters).fetchall()
+
+    def ledger(self, run_id):
+        rows = self.journaled("SELECT data FROM ledger WHERE run_id = ? ORDER BY number", run_id)
+        return [json.loads(data) for [data] in rows]
 
     def wait_for_ledger(self, run_id, *statuses):
         def found():

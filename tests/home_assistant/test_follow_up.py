@@ -78,6 +78,14 @@ def test_a_garage_door_that_reversed_is_not_closed_again(house, ripresa, make_de
     assert garage.commands == ["CLOSE"]
 
 
+def test_a_relay_that_pulses_is_confirmed_by_its_pulse(ripresa, make_device):
+    opener = make_device("switch")
+    opener.on_command = lambda _: opener.report("OFF")
+    run = ripresa.run(f"sequence: [{{action: switch.turn_on, entity_id: {opener.entity_id}}}]")
+    ripresa.wait_for_ledger(run, "confirmed")
+    assert opener.commands == ["ON"]
+
+
 def test_a_toggle_is_never_repeated_and_late_evidence_settles_it(ripresa, make_device):
     pump = make_device("switch")
     pump.commands_to_miss = 1

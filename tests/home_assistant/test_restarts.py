@@ -3,6 +3,7 @@
 import pytest
 
 from rig.waiting import wait_until
+from ripresa.engine.events import CATCH_UP_S
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
 
@@ -31,6 +32,52 @@ def test_lamp_on_delay_lamp_off_ends_with_the_lamp_off(house, ripresa, make_devi
     ripresa.wait_for_run(run, "completed")
     ripresa.wait_for_ledger(run, "confirmed", "confirmed")
     assert (lamp.state, lamp.commands) == ("OFF", ["ON", "OFF"])
+
+
+def test_a_hold_outlives_a_restart_of_both_and_the_restart_feeds_no_cat(
+    house, ripresa, make_device
+):
+    door, feeder, meal_time = map(make_device, ("lock", "button", "binary_sensor"))
+    meal_time.report("ON")
+    house.wait_for_state(meal_time.entity_id, "on")
+    ripresa.write_flow(
+        "feed",
+        f"""
+        triggers: [{{trigger: state, entity_id: {meal_time.entity_id}, to: "on"}}]
+        actions: [{{action: button.press, entity_id: {feeder.entity_id}}}]
+        """,
+    )
+    ripresa.write_flow(
+        "door",
+        f"""
+        triggers: [{{trigger: state, entity_id: {door.entity_id}, to: unlocked, for: 4}}]
+        actions:
+          - write: {{topic: door/since, payload: "{{{{ trigger.to_state.context.id }}}}"}}
+        """,
+    )
+    told = house.broker.client("door/since")
+
+    def is_noted(word):
+        return wait_until(lambda: word in str(ripresa.journaled("SELECT * FROM notes")), word)
+
+    ripresa.start()
+    is_noted("seen")
+    door.report("UNLOCKED")
+    is_noted("until")
+    unlocking = house.entity(door.entity_id)["context"]["id"]
+
+    ripresa.kill()
+    house.kill()
+    ripresa.start()
+    house.start()
+
+    assert told.wait_for("door/since").text == unlocking
+    house.wait_for_state(meal_time.entity_id, "on")
+    meal_time.report("OFF")
+    house.wait_for_state(meal_time.entity_id, "off")
+    assert ripresa.journaled("SELECT flow FROM runs") == [("door",)]
+    meal_time.report("ON")
+    wait_until(lambda: feeder.commands, "the meal")
 
 
 def test_overdue_work_waits_for_core_and_then_for_its_device(house, ripresa, make_device):
@@ -117,7 +164,8 @@ def test_after_a_long_outage_a_door_locks_late_and_an_unlock_asks(house, ripresa
 
     ripresa.start()
 
-    ripresa.wait_for_ledger(locking, "confirmed")
+    wait_until(lambda: front.state == "LOCKED", "the front door to lock")
+    ripresa.wait_for_run(locking, "completed")
     assert ripresa.wait_for_run(unlocking, "needs_attention")["attention"]["cause"] == "late"
     assert (front.commands, back.commands) == (["LOCK"], [])
 
@@ -178,15 +226,18 @@ def test_a_wait_sees_what_happened_in_an_outage_before_it_times_out(house, ripre
     run = ripresa.run(f"""
         sequence:
           - wait_for_trigger: {{trigger: state, entity_id: {door.entity_id}, to: "on"}}
-            timeout: 3
+            timeout: 8
             continue_on_timeout: false
     """)
-    ripresa.wait_for_run(run, "waiting", waiting_for="trigger")
-    ripresa.kill()
-    door.report("ON")
-    house.call("rig.slow", seconds=3)
+    wait_until(lambda: "seen" in str(ripresa.journaled("SELECT * FROM strands")), "the first look")
+    house.kill()
+    door.go_offline()
+    house.start()
+    # The timeout passes, and so does the grace that waits get after an outage.
+    house.call("rig.slow", seconds=CATCH_UP_S * 2)
 
-    ripresa.start()
+    door.state = "ON"
+    door.come_online()
 
     ripresa.wait_for_run(run, "completed")
 

@@ -142,6 +142,7 @@ async def test_a_trigger_that_core_refuses_says_why(watch):
     for spec, reason in [
         ({"trigger": "state", "entity_id": "light.hall", "too": "on"}, "too"),
         ({"trigger": "numeric_state", "entity_id": "sensor.power"}, "below"),
+        ({"trigger": "state", "entity_id": "light.hall", "for": "a while"}, "not a duration"),
         ({"trigger": "no_such_trigger"}, "no_such_trigger"),
         ({"trigger": "state", "entity_id": "0" * 32}, "registry ID"),
         ({"trigger": "template", "value_template": "{{ 1 | no_such_filter }}"}, "no_such_filter"),

@@ -34,7 +34,8 @@ class Catalog:
         # Every action that was there at the last look, or has been since. None before the first.
         self._present: set[str] | None = None
         self._conclusive = False
-        self._stale = True
+        # Counts changes to the actions. One may come while the list is on its way.
+        self._version, self._version_fetched = 1, 0
         self._review: asyncio.Task[None] | None = None
         self._entity_ids: dict[str, str] | None = None
         home.on_link(self._link_changed)
@@ -57,9 +58,9 @@ class Catalog:
 
     async def actions(self) -> dict[str, Response]:
         """Every action by name, and whether it gives a response."""
-        if self._stale:
+        while self._version_fetched != (version := self._version):
             domains = await ask(self._home, {"type": "get_services"})
-            self._stale = False
+            self._version_fetched = version
             self._actions = {
                 f"{domain}.{name}": _response(description)
                 for domain, actions in domains.items()
@@ -88,19 +89,20 @@ class Catalog:
     def _link_changed(self, up: bool) -> None:
         if self._review:
             self._review.cancel()
-        self._entity_ids, self._stale = None, True
+        self._entity_ids = None
+        self._version += 1
         if up:
             self._review = asyncio.create_task(self._look(0))
 
     def _action_came(self, event: Json) -> None:
-        self._stale = True
+        self._version += 1
         name = "{domain}.{service}".format(**event["data"])
         if self._present is not None and name not in self._present:
             self._present.add(name)
             self.on_actions_changed()
 
     def _action_went(self, _event: Json) -> None:
-        self._stale = True
+        self._version += 1
         if self._review:
             self._review.cancel()
         self._review = asyncio.create_task(self._look(GONE_AFTER_S))

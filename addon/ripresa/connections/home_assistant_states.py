@@ -139,6 +139,9 @@ class StateMirror:
     def __init__(self, home: HomeAssistant, clock: Callable[[], float]) -> None:
         self.home = home
         self.clock = clock
+        # Told True when a followed entity is not back from start-up, and False once all are.
+        self.on_returning: Callable[[bool], None] = lambda _returning: None
+        self._returning: set[str] = set()
         self._entities: dict[str, _Entity] = {}
         home.on_link(self._link_changed)
 
@@ -213,9 +216,17 @@ class StateMirror:
             batch.unsubscribe()
             for entity_id in batch.entity_ids:
                 self._entities.pop(entity_id).stop_waiting()
+                self._note_returning(entity_id, False)
+
+    def _note_returning(self, entity_id: str, is_returning: bool) -> None:
+        before = bool(self._returning)
+        (self._returning.add if is_returning else self._returning.discard)(entity_id)
+        if bool(self._returning) != before:
+            self.on_returning(not before)
 
     def _link_changed(self, up: bool) -> None:
         if not up:
+            self._returning.clear()
             for entity in self._entities.values():
                 entity.last, entity.batch.has_snapshot = None, False
                 entity.stop_waiting()
@@ -270,6 +281,7 @@ class StateMirror:
 
     def _tell(self, entity: _Entity, sighting: Sighting) -> None:
         entity.last = sighting
+        self._note_returning(sighting.entity_id, sighting.kind == "returning")
         for key, listener in list(entity.listeners.items()):
             if key in entity.listeners:
                 try:

@@ -36,15 +36,17 @@ class StateFollower(Follower):
         self._expect: dict[str, Json] = request["expect"]
         self._are_targets = self._expect.keys() <= set(request["entity_ids"])
         self._done: dict[str, Finding] = dict((effect.progress or {}).get("done", {}))
-        # Those that have had the expected state since the send, whatever they have now.
+        # Those that have changed to the expected state since the send, whatever they have now.
         self._matched: set[str] = set()
         super().__init__(mirror, effect, report, list(self._expect))
 
     def differs(self, old: State, new: State) -> bool:
         expected = self._expect[new.entity_id]
+        if old.value(expected["attribute"]) == new.value(expected["attribute"]):
+            return False
         if matches(expected, new):
             self._matched.add(new.entity_id)
-        return bool(old.value(expected["attribute"]) != new.value(expected["attribute"]))
+        return True
 
     def calling(self) -> None:
         self._matched.clear()
@@ -97,7 +99,9 @@ class StateFollower(Follower):
         order = self.effect.order
         if state is None:
             return "away"
-        if matches(expected, state) and self.shows(entity_id):
+        # A relay that pulses is off again at once, and must not be pulsed twice for that.
+        pulsed = entity_id in self._matched and not (order.safe or order.request["settle_s"])
+        if (pulsed or matches(expected, state)) and self.shows(entity_id):
             return "shown"
         if entity_id in self.missed:
             return "back" if order.effect_class == "set" else "pending"
@@ -113,5 +117,5 @@ class StateFollower(Follower):
         # For five seconds, any change carries the context of the last call.
         if context["id"] != self.context_id and (context["user_id"] or context["parent_id"]):
             return True
-        fell_back = state.entity_id in self._matched and self.effect.order.request["settle_s"]
+        fell_back = state.entity_id in self._matched
         return not fell_back and self.mirror.clock() >= self.effect.quiet_at

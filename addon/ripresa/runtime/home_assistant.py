@@ -34,6 +34,10 @@ def attach(runtime: Runtime, link: HomeAssistant) -> Home:
         outage.note(up, around.wall())
         runtime.set_link(HOME_ASSISTANT, up)
 
+    def returning_changed(returning: bool) -> None:
+        # A wait must not time out before its entity can say what happened in the outage.
+        runtime.time.watching_since = None if returning else around.wall()
+
     around.links[HOME_ASSISTANT] = False
     around.remote = remote
     around.drivers[HOME_ASSISTANT] = HomeAssistantDriver(mirror, remote, runtime.context)
@@ -47,6 +51,7 @@ def attach(runtime: Runtime, link: HomeAssistant) -> Home:
     around.fingerprints[steps.ACTION_PIN] = lambda name: _PRESENCE[catalog.has_action(name)]
     around.fingerprints[HOME_ASSISTANT] = lambda _: link.user_id
     catalog.on_actions_changed = runtime.flows.review
+    mirror.on_returning = returning_changed
     link.on_link(link_changed)
     return home
 

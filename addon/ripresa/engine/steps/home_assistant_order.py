@@ -98,7 +98,7 @@ def order_for(cursor: Cursor, step: HomeAssistantStep, call: Call) -> Order:
         timeout_s=timeout_s + request["settle_s"] if readable else None,
         switches=rules[0].switches if len({rule.switches for rule in rules}) == 1 else None,
         safe=effect_class == "set" and any(rule.safe for rule in rules),
-        risky=any(rule.risky for rule in rules) or (rules[0].risky if len(rules) == 1 else None),
+        risky=any(rule.risky for rule in rules) or rules[0].risky,
     )
 
 

@@ -83,6 +83,7 @@ class Watch(ABC):
     async def validate(self) -> None:
         """Home Assistant is the judge of a trigger's keys, even where we are of its firing."""
         trigger = {key: value for key, value in self.spec.items() if key not in ("platform", "for")}
+        Duration(self.spec.get("for") or 0)
         verdict = await ask(self.link, {"type": "validate_config", "triggers": trigger})
         if not verdict["triggers"]["valid"]:
             raise ValueError(verdict["triggers"]["error"])

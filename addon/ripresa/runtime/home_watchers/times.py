@@ -47,7 +47,7 @@ class MomentWatch(RelayedWatch):
             )
         )
         self._entity_ids = ["sun.sun"] if self._is_sun else mentioned_entities(self._ats)
-        # Home Assistant fires whatever falls after this.
+        # Home Assistant fires whatever falls after this, by its own clock.
         self._linked_at: float | None = None
         self.relay(self.spec, self._heard)
         self.ends.callback(self.link.on_link(self._link_changed))
@@ -59,7 +59,7 @@ class MomentWatch(RelayedWatch):
         self.fire(data)
 
     def _link_changed(self, up: bool) -> None:
-        self._linked_at = self.clock() if up else None
+        self._linked_at = self.clock() + self.link.boot.ahead_s if up else None
         self._update()
 
     def _sighted(self, _sighting: Sighting) -> None:
