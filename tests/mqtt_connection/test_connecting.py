@@ -59,7 +59,7 @@ async def test_wrong_password_is_logged_once_and_never_shown(make_broker, connec
     await eventually(lambda: broker.log.count("not authorised") >= 3)
     assert caplog.messages == [
         f"The MQTT broker at 127.0.0.1:{broker.port} refused the login of 'casa'. "
-        "Check the user name and password. Ripresa keeps trying."
+        "Check the user name and password in the broker setting. Ripresa keeps trying."
     ]
 
 

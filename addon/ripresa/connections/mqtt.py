@@ -253,7 +253,10 @@ def _explain(address: Address, cause: Exception) -> str:
     if isinstance(cause, RefusedError) and cause.code in _LOGIN_REFUSED:
         if address.user is None:
             return f"{broker} needs a login. Set the broker to mqtt://user:password@{address}."
-        return f"{broker} refused the login of {address.user!r}. Check the user name and password."
+        return (
+            f"{broker} refused the login of {address.user!r}. "
+            "Check the user name and password in the broker setting."
+        )
     if isinstance(cause, RefusedError):
         return f"{broker} refused the connection: {cause}."
     if isinstance(cause, ssl.SSLCertVerificationError):
