@@ -100,11 +100,10 @@ async def test_a_write_that_cannot_leave_says_why(broker, bench):
 async def test_only_a_live_report_is_fresh_even_if_the_device_retains_it(bench):
     await bench.say("lamp/state", {"state": "ON"}, retain=True)
     await bench.send(LAMP)
-    assert bench.readings() == [(False, True)]
-    assert bench.news[0].online is None
+    assert bench.readings() == []
 
     await bench.say("lamp/state", {"state": "ON"}, retain=True)
-    assert bench.readings() == [(False, True), (True, True)]
+    assert bench.readings() == [(True, True)]
 
 
 async def test_a_chatty_plug_and_its_garbage_make_one_reading(bench):

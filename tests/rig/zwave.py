@@ -47,6 +47,9 @@ def _node_program(script, *arguments, log, folder, **environment):
         )
     try:
         yield process
+    except AssertionError as error:
+        assert process.poll() is None, f"{script} crashed ({error}):\n{log.read_text()[-2000:]}"
+        raise
     finally:
         process.kill()
         process.wait()

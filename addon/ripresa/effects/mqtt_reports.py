@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from ripresa.connections.broker import Message
@@ -51,15 +52,23 @@ def _names(text: str, correlation_id: str) -> bool:
     return any(not rest[:1].isdigit() for rest in text.split(correlation_id)[1:])
 
 
+_parsed_condition = lru_cache(maxsize=512)(Condition)
+
+
+def _condition(source: Any) -> Condition:
+    # Nearly all are one template, and the same one for write after write.
+    return _parsed_condition(source) if isinstance(source, str) else Condition(source)
+
+
 class Judge:
     """The templates of one `confirm`."""
 
     def __init__(self, confirm: dict[str, Any], context: Callable[[], Context]) -> None:
         self._confirm = confirm
         self._context = context
-        self._until = Condition(confirm["until"])
-        self._when = Condition(confirm["when"]) if "when" in confirm else None
-        self._refused = Condition(confirm["refused"]) if "refused" in confirm else None
+        self._until = _condition(confirm["until"])
+        self._when = _condition(confirm["when"]) if "when" in confirm else None
+        self._refused = _condition(confirm["refused"]) if "refused" in confirm else None
         self._witness = Exact(confirm["witness"]) if "witness" in confirm else None
 
     def query_payload(self, effect: Effect, nonce: str) -> bytes:

@@ -122,7 +122,7 @@ class _Watch:
         self._has_sent = False
         self._is_settling = False
         self._held_back: Message | None = None
-        self._last_judged: tuple[str, bytes, bool] | None = None
+        self._last_judged: tuple[str, bytes, bytes | None] | None = None
         self._last_reported: Reading | None = None
         self._was_offline = False
         needs_memory = self._query is None and (
@@ -239,22 +239,22 @@ class _Watch:
     def _on_report(self, message: Message) -> None:
         if self._is_closed or not self._nonce:
             return
-        is_live = not message.retained and not message.backlog
         if not self.effect.sends and not self._query:
             if self._timers and self._last_known():
                 self._report_witness()
             return
-        if not self.effect.sends and not is_live:
+        # Old news decides nothing, so the engine is spared it.
+        if message.retained or message.backlog:
             return
         if self._is_settling:
             self._held_back = message
             return
-        seen = (message.topic, message.payload, is_live)
-        if seen == self._last_judged and message.correlation_data is None:
+        seen = (message.topic, message.payload, message.correlation_data)
+        if seen == self._last_judged:
             return
         self._last_judged = seen
 
-        verdict = self._judge.judge(self.effect, message, self._nonce, fresh=is_live)
+        verdict = self._judge.judge(self.effect, message, self._nonce, fresh=True)
         if isinstance(verdict, Outcome):
             self.report(verdict)
         elif verdict:
@@ -264,7 +264,7 @@ class _Watch:
         if not self.effect.sends:
             return reading
         # Only after a send that this process saw leave: a crash may have cut off an earlier one.
-        agrees = reading.fresh and reading.landed and self._has_sent
+        agrees = reading.landed and self._has_sent
         online = True if agrees and self._is_online() is not False else None
         return dataclasses.replace(reading, fresh=False, changed_by_other=False, online=online)
 

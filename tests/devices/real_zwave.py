@@ -1,16 +1,15 @@
-"""The `zwave` profile through `ripresa serve`, Mosquitto and the real Z-Wave JS UI."""
+"""The `zwave` profile through `ripresa serve`, Mosquitto and the real Z-Wave JS UI.
+
+script/try-zwave runs it.
+"""
 
 import contextlib
-
-import pytest
 
 from rig.engine import Engine
 from rig.home_assistant_network import Network
 from rig.mosquitto import Mosquitto
 from rig.writes import flow
 from rig.zwave import DIMMER, REFUSING, STUCK, SWITCH, zwave_network
-
-pytestmark = [pytest.mark.full, pytest.mark.xdist_group("zwave")]
 
 FLOWS = {
     "pulse": f"device: zwave/{SWITCH}, set: {{switch: on}}, for: 8",
