@@ -141,3 +141,20 @@ def test_flows_with_the_same_text_are_still_two_flows(home):
     for name in ("a", "b"):
         home.flow(name, flow(f"{{sequence: {block('{delay: 5}')}}}"))
     assert [home.state(home.dispatch(name))["flow"] for name in "ab"] == ["a", "b"]
+
+
+def test_max_exceeded_quiets_the_log_but_not_the_event(home, caplog):
+    home.run_flow(flow(*WORK, max_exceeded="silent"), n=1)
+    dispatch(home, 2)
+    assert json.loads(home.sent("ripresa/events")[-1])["event_type"] == "dropped"
+    assert [record for record in caplog.records if record.levelname == "WARNING"] == []
+
+
+def test_what_happens_while_the_broker_is_away_is_told_when_it_is_back(home):
+    home.run_flow(flow("{delay: 5}"))
+    home.network.go_down()
+    home.wait(10)
+    home.network.come_up()
+    assert [json.loads(event)["event_type"] for event in home.sent("ripresa/events")] == [
+        "completed"
+    ]

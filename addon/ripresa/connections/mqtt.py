@@ -21,6 +21,7 @@ from ripresa.connections.mqtt_packets import (
     publish_size_bytes,
 )
 from ripresa.connections.mqtt_subscriptions import Subscriptions
+from ripresa.language.errors import brief
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +104,7 @@ class MqttBroker:
         size_bytes = publish_size_bytes(topic, payload, properties)
         if size_bytes > self._max_packet_bytes:
             raise ValueError(
-                f"A message of {size_bytes:,} bytes for {topic[:80]!r} is over the broker's "
+                f"A message of {size_bytes:,} bytes for {brief(topic)} is over the broker's "
                 f"limit of {self._max_packet_bytes:,}."
             )
         if self._link is None or not self._link.is_open:

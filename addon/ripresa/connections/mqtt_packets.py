@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from paho.mqtt.properties import Properties, VariableByteIntegers
 
 from ripresa.connections.broker import Message
+from ripresa.language.errors import brief
 
 PROTOCOL_MAX_BYTES = 268_435_455
 _MAX_TOPIC_BYTES = 65_535
@@ -38,16 +39,16 @@ def _check_name(name: str) -> None:
     if not name:
         raise ValueError("An MQTT topic cannot be empty.")
     if not name.isprintable() and (forbidden := _FORBIDDEN.search(name)):
-        raise ValueError(f"The MQTT topic {name[:80]!r} cannot contain {forbidden[0]!r}.")
+        raise ValueError(f"The MQTT topic {brief(name)} cannot contain {forbidden[0]!r}.")
     if len(name.encode()) > _MAX_TOPIC_BYTES or name.count("/") >= _MAX_TOPIC_LEVELS:
-        raise ValueError(f"The MQTT topic that starts with {name[:80]!r} is too long.")
+        raise ValueError(f"The MQTT topic {brief(name)} is too long.")
 
 
 def check_topic(topic: str) -> None:
     """Raise ValueError unless a broker would let us publish there."""
     _check_name(topic)
     if has_wildcard(topic):
-        raise ValueError(f"Cannot publish to {topic[:80]!r}: '+' and '#' are for subscribing.")
+        raise ValueError(f"Cannot publish to {brief(topic)}: '+' and '#' are for subscribing.")
 
 
 def check_filter(topic_filter: str) -> None:
@@ -56,11 +57,11 @@ def check_filter(topic_filter: str) -> None:
     levels = topic_filter.split("/")
     if "#" in levels[:-1] or any(has_wildcard(level) and len(level) > 1 for level in levels):
         raise ValueError(
-            f"Cannot subscribe to {topic_filter[:80]!r}: '+' stands for one whole level, "
+            f"Cannot subscribe to {brief(topic_filter)}: '+' stands for one whole level, "
             "and '#' for all the last ones."
         )
     if levels[0] == "$share":
-        raise ValueError(f"Cannot subscribe to {topic_filter[:80]!r}: it would miss messages.")
+        raise ValueError(f"Cannot subscribe to {brief(topic_filter)}: it would miss messages.")
 
 
 class Packed(Properties):

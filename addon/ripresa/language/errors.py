@@ -58,6 +58,6 @@ def refuse_unknown_keys(keys: Iterable[str], known: Iterable[str]) -> None:
 
 
 def brief(value: object) -> str:
-    """A value as an error message shows it. No word is cut: half a secret would not be redacted."""
+    """A value as an error message shows it. It is never cut: half a secret would not be redacted."""
     text = repr(value)
-    return text if len(text) <= 120 else f"{text[:117].rpartition(' ')[0]}..."
+    return text if len(text) <= 160 else f"<{len(text):,} characters>"

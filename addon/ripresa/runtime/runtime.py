@@ -18,6 +18,7 @@ from ripresa.language.values import Context
 from ripresa.runtime.flows import Flows
 from ripresa.runtime.intake import Intake, Reply
 from ripresa.runtime.loop import Batch, Loop, Work
+from ripresa.runtime.notice_log import log_notice
 from ripresa.runtime.outside import Outside, for_run
 from ripresa.runtime.recovery_report import RecoveryReport
 from ripresa.runtime.store import Store
@@ -44,7 +45,9 @@ class Runtime:
         self.store = Store(journal)
         # Listeners are called after the commit, and one that raises harms nothing else.
         self.on_commit: list[Callable[[list[tuple[Run, Changes]]], None]] = []
-        self.on_notice: list[Callable[[Notice], None]] = [_log_notice]
+        self.on_notice: list[Callable[[Notice], None]] = [
+            lambda notice: log_notice(notice, library)
+        ]
         self._shared = Shared(self.store, library, around, boot.epoch)
         self.time = Timekeeper(self._shared, lambda: self.loop.wake())
         self.outside = Outside(around, self.context, lambda work: self.loop.submit(work))
@@ -83,6 +86,8 @@ class Runtime:
         await done
 
     def notify(self, notice: Notice) -> None:
+        # Before any listener shortens it, and so cuts a secret in two.
+        notice.message = self.library.secrets.redact(notice.message)
         for listener in self.on_notice:
             _shielded(listener, notice)
 
@@ -200,20 +205,3 @@ def _shielded(listener: Callable[[T], None], news: T) -> None:
         listener(news)
     except Exception:
         log.exception("Internal error. Please report it.")
-
-
-_LEVELS = {
-    **dict.fromkeys(("failed", "held", "dropped", "unconfirmed", "alert"), logging.WARNING),
-    **dict.fromkeys(("reminder", "recovered"), logging.DEBUG),
-}
-
-
-def _log_notice(notice: Notice) -> None:
-    what, question = notice.event_type.replace("_", " "), notice.question
-    if question and question.answer:
-        what = f"{question.kind} {question.answer}" + (f" by {question.by}" if question.by else "")
-    run = f" (run {notice.run_id})" if notice.run_id else ""
-    # One line, whatever a flow or a device put in the message.
-    message = f": {' '.join(notice.message.split())[:300]}" if notice.message else ""
-    level = _LEVELS.get(notice.event_type, logging.INFO)
-    log.log(level, "%s%s %s%s", notice.flow, run, what, message)

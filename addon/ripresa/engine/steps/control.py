@@ -5,7 +5,7 @@ from typing import Any
 from ripresa.engine import budget, ending, scope
 from ripresa.engine.cursor import MAX_LOGGED_BYTES, Charge, Cursor, handles
 from ripresa.engine.errors import STOPPED, StepError
-from ripresa.language.errors import suggestion
+from ripresa.language.errors import brief, suggestion
 from ripresa.language.steps.control import (
     ChooseStep,
     ConditionStep,
@@ -93,7 +93,7 @@ def store_items(cursor: Cursor, value: Value) -> dict[str, Any]:
     """Renders a loop's list and stores it once. Returns the state that refers to it."""
     items, run = cursor.render(value), cursor.run
     if not isinstance(items, list):
-        message = f"for_each needs a list, and got {str(items)[:80]!r}."
+        message = f"for_each needs a list, and got {brief(items)}."
         raise StepError("template_error", message, fatal=True)
     budget.check(cursor.limits, "for_each_items", len(items))
     if not cursor.exempt:

@@ -29,6 +29,8 @@ SLICE = 40
 SLICE_GAP_S = 0.002
 # A larger result is left out of the state, which every subscriber gets.
 MAX_STATE_BYTES = 256 * 1024
+# Recovery comes before the broker does, and its events wait for it.
+MAX_UNSENT_EVENTS = 100
 
 
 class StateTopics:
@@ -41,6 +43,7 @@ class StateTopics:
         self._flows: set[str] = set()
         self._questions = False
         self._rebuilding: deque[str] = deque()
+        self._events: deque[bytes] = deque(maxlen=MAX_UNSENT_EVENTS)
         self._published: dict[str, bytes] = {}
         self._handles: dict[str, asyncio.TimerHandle] = {}
         self._cleared_until = (runtime.boot.last_seen or runtime.started_at) - SHOW_FINISHED_S
@@ -71,6 +74,7 @@ class StateTopics:
         self._published.clear()
         self._runs.clear()
         self._broker.publish(f"{self._prefix}/status", b"online", qos=1, retain=True)
+        self._publish_events()
         journal = world.journal
         recent = journal.finished_between(world.now - SHOW_FINISHED_S, float("inf"))
         self._rebuilding = deque(journal.active() + journal.with_open_effects() + recent)
@@ -173,7 +177,12 @@ class StateTopics:
             event[f"{question.kind}_id"] = question.id
             event |= {"answer": question.answer, "by": question.by} if question.answer else {}
             event |= {"cause": question.cause} if question.cause else {}
-        self._broker.publish(f"{self._prefix}/events", self._encode(notice.detail | event))
+        self._events.append(self._encode(notice.detail | event))
+        self._publish_events()
+
+    def _publish_events(self) -> None:
+        while self._events and self._broker.connected:
+            self._broker.publish(f"{self._prefix}/events", self._events.popleft())
 
 
 def _is_busy(run: Run) -> bool:
