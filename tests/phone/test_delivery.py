@@ -24,7 +24,10 @@ sequence:
       payload: "OFF"
       effect: set
       safe: true
-      confirm: {topic: home/valve/state, query: {topic: home/valve/get}, until: "{{ value == 'OFF' }}"}
+      confirm:
+        topic: home/valve/state
+        query: {topic: home/valve/get}
+        until: "{{ value == 'OFF' }}"
 """
 
 
@@ -82,11 +85,11 @@ def test_a_question_that_expired_during_an_outage_is_cleared(home, phones):
     assert (len(phones.anna.counted), phones.anna.showing) == (1, {})
 
 
-def test_hundreds_of_questions_flood_no_phone_and_hide_no_other_flow(home, phones):
+def test_thousands_of_questions_flood_no_phone_and_hide_no_other_flow(home, phones):
     home.flow("many", ASK)
     home.flow("door", ASK)
     home.start()
-    start_many(home, "many", 600)
+    start_many(home, "many", 2000)
     assert (len(phones.anna.questions), phones.anna.last.title) == (5, "More questions are waiting")
     home.dispatch("door", input={"words": "Unlock?"})
     assert phones.anna.last.message == "Unlock?"
@@ -168,6 +171,35 @@ def test_many_alerts_during_an_outage_end_in_one_that_stands_for_the_rest(home, 
         raise_alert(home, f"copy {number}", "The NAS is gone.")
     phones.set_up(True)
     assert (len(phones.anna.pushes), phones.anna.last.title) == (11, "There are more alerts")
+
+
+@pytest.mark.usefixtures("long_story")
+def test_an_alert_that_keeps_coming_is_told_once_and_crowds_out_no_other(home, phones):
+    home.start()
+    for _ in range(50):
+        raise_alert(home, "copy", "The NAS is gone.")
+    raise_alert(home, "copy", "The NAS is full.")
+    home.wait(7 * 3600)
+    raise_alert(home, "copy", "The NAS is full.")
+    assert [push.message[-5:] for push in phones.anna.pushes] == ["gone.", "full.", "full."]
+
+
+def test_what_the_limit_holds_back_is_in_the_drawer_meanwhile(home, phones):
+    home.start()
+    for number in range(RATES[Lane.ALERT].at_once + 1):
+        raise_alert(home, f"copy {number}", "The NAS is gone.")
+    (entry,) = phones.drawer.values()
+    assert "gets this one later" in entry["message"]
+    home.wait(DAY_S / RATES[Lane.ALERT].per_day)
+    assert phones.anna.last.title == entry["title"] == "copy 15 needs your attention"
+
+
+def test_a_letter_that_cannot_be_worded_blocks_no_other(home, phones):
+    home.start()
+    raise_alert(home, "copy", "\ud800")
+    raise_alert(home, "move", "The NAS is gone.")
+    assert phones.anna.last.message == "The NAS is gone."
+    home.internal_errors.clear()
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,6 @@ def test_answering_twice_and_by_both_paths_answers_once(house, ripresa, phones, 
 def test_a_late_answer_gets_word_back(house, ripresa, phones):
     anna, _ = phones
     ripresa.start()
-    # Any question that has closed unanswered is too late to answer, and this way needs no wait.
     withdrawn = ripresa.dispatch("gate")
     push = anna.wait_for("Open the gate?")
     ripresa.command("cancel", run_id=withdrawn)
@@ -111,6 +110,7 @@ def test_a_tap_while_ripresa_is_down_counts_through_the_relay(house, ripresa, ph
     anna, bruno = phones
     run = ripresa.start().dispatch("gate")
     push = anna.wait_for("Open the gate?")
+    # Word back shows that Ripresa has stored who is who, and what each phone is showing.
     bruno.tap(bruno.wait_for("Open the gate?").buttons["Deny"])
     bruno.wait_for("is not among")
     ripresa.kill()

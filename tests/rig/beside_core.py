@@ -1,11 +1,13 @@
 """Fixtures for `ripresa serve` beside the real Core, and for our blueprints in it."""
 
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from rig.engine import Engine
+from rig.home_assistant_client import Refused
 from rig.waiting import wait_until
 
 BLUEPRINTS = Path(__file__).parents[2] / "blueprints"
@@ -14,21 +16,33 @@ BLUEPRINTS = Path(__file__).parents[2] / "blueprints"
 @pytest.fixture
 def ripresa(house, tmp_path):
     """Not started yet. It needs `house.environment` to get more than the broker."""
+    _sweep(house)
     engine = Engine(tmp_path, house.broker)
     yield engine
     engine.kill()
     print(engine.log)
-    # Its successor has another journal, and would not know of these devices and offers.
-    if house.running:
-        sweeper = house.broker.client("homeassistant/device/+/config", "ripresa/#")
-        sweeper.catch_up()
-        for message in sweeper.messages[:]:
-            if message.retained and "ripresa" in message.topic:
-                sweeper.publish(message.topic, retain=True)
-        sweeper.close()
-        wait_until(lambda: not ours(house), "Home Assistant to drop Ripresa's entities")
     engine.client.close()
     assert "Traceback" not in engine.log
+
+
+def _sweep(house):
+    """Earlier engines in this house had other journals, so the next would not clean up for them."""
+    sweeper = house.broker.client("homeassistant/device/+/config", "ripresa/#")
+    sweeper.catch_up()
+    for message in sweeper.messages[:]:
+        if message.retained and "ripresa" in message.topic:
+            sweeper.publish(message.topic, retain=True)
+    sweeper.close()
+
+    def is_clean():
+        left = ours(house)
+        for entity_id in left:
+            with suppress(Refused):
+                house.admin.command("config/entity_registry/remove", entity_id=entity_id)
+        return not left
+
+    wait_until(is_clean, "Home Assistant to drop Ripresa's entities")
+    house.call("persistent_notification.dismiss_all")
 
 
 def ours(house):

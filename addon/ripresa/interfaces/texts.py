@@ -36,6 +36,16 @@ TEXTS: Mapping[str, Text] = {
         "Rispondi nel pannello di Ripresa o con {command}.",
         "Responde en el panel de Ripresa o con {command}.",
     ),
+    "answer_in_panel": Text(
+        "An approver can answer in Ripresa's panel.",
+        "Chi è autorizzato può rispondere nel pannello di Ripresa.",
+        "Una persona autorizada puede responder en el panel de Ripresa.",
+    ),
+    "held_back": Text(
+        "{action} has had many notifications, so it gets this one later.",
+        "{action} ha ricevuto molte notifiche, quindi questa arriverà più tardi.",
+        "{action} ha recibido muchas notificaciones, así que esta llegará más tarde.",
+    ),
     "undelivered": Text(
         "This could not be sent through {action}: {reason}.",
         "Non è stato possibile inviarlo con {action}: {reason}.",

@@ -13,6 +13,8 @@ from ripresa.runtime.transaction import Transaction
 
 NOTE = "phone:still_trying"
 MAX_TEXT_LENGTH = 1000
+# A flow that fails every minute must not use up the pushes that an open valve needs.
+REPEAT_AFTER_S = 6 * 3600.0
 
 
 class Alerts:
@@ -24,6 +26,7 @@ class Alerts:
         # Correlation IDs of the writes that we said are still being tried. Each gets a last word.
         self._trying: set[str] = set(runtime.journal.note(NOTE) or ())
         self._saving = False
+        self._said: dict[str, tuple[Letter, float]] = {}
         runtime.on_notice.append(self._on_notice)
         runtime.on_commit.append(self._on_commit)
         runtime.read(self._catch_up)
@@ -79,7 +82,20 @@ class Alerts:
         values = {name: redact(text)[:MAX_TEXT_LENGTH] for name, text in values.items()}
         quiet = key in ("write_confirmed", "write_dropped")
         tag = tag_for(self._prefix, flow, subject)
-        self._post.send(self._recipient, Letter(tag, key, Lane.ALERT, flow, values, quiet=quiet))
+        letter = Letter(tag, key, Lane.ALERT, flow, values, quiet=quiet)
+        if self._is_news(letter):
+            self._post.send(self._recipient, letter)
+
+    def _is_news(self, letter: Letter) -> bool:
+        now = self._runtime.around.steady()
+        while self._said and (oldest := next(iter(self._said.values())))[1] < now - REPEAT_AFTER_S:
+            del self._said[oldest[0].tag]
+        last = self._said.get(letter.tag)
+        if last and last[0] == letter:
+            return False
+        self._said.pop(letter.tag, None)
+        self._said[letter.tag] = (letter, now)
+        return True
 
     def _save(self) -> None:
         # From a task, so that it follows the letter into the journal.

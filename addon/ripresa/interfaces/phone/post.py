@@ -102,6 +102,8 @@ class Post:
         box.changed.set()
         if letter.lane is Lane.ALERT:
             self._save()
+            if letter.tag in box.copied:
+                self.send(DRAWER, letter)
 
     def take_back(self, recipient: str, tag: str, instead: Letter | None = None) -> None:
         """What cannot be told to clear a notification has it replaced, if there is an `instead`."""
@@ -131,15 +133,11 @@ class Post:
     async def _serve(self, box: Mailbox) -> None:
         while True:
             box.changed.clear()
-            wait_s = None
             try:
                 wait_s = await self._deliver_what_is_due(box)
             except (NotSent, Lost):
                 # The letter stays in the queue. If it did arrive, its tag hides the repeat.
                 wait_s = FIRST_RETRY_S
-            except Exception:
-                log.exception("Internal error. Please report it.")
-                wait_s = LAST_RETRY_S
             self._save()
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_s):
@@ -152,7 +150,7 @@ class Post:
             tag = min(waits, key=waits.__getitem__)
             if waits[tag]:
                 for letter in list(box.queue.values()):
-                    self._copy_to_drawer(box, letter, "too many notifications in a short time")
+                    self._copy_to_drawer(box, letter, None)
                 return waits[tag]
             await self._deliver(box, box.queue[tag])
         return None
@@ -165,21 +163,35 @@ class Post:
         return wait_s
 
     async def _deliver(self, box: Mailbox, letter: Letter) -> None:
-        if call := self._wording.call(box.recipient, letter):
-            if letter.key == QUESTION and letter.question_id:
-                box.showing.add(letter.question_id)
-            problem = await self._call(*call)
-            # An action that does not exist has pushed nothing. A group that failed may have.
-            if letter.lane and box.recipient != DRAWER and not _is_missing(problem):
-                box.allowance.spend(letter.lane, self._runtime.around.wall())
-            if (
-                problem
-                and box.queue.get(letter.tag) is letter
-                and self._retry(box, letter, problem)
-            ):
-                return
-        if box.queue.get(letter.tag) is letter:
+        problem = None
+        try:
+            if call := self._wording.call(box.recipient, letter):
+                problem = await self._hand_over(box, letter, call)
+        except (NotSent, Lost):
+            raise
+        except Exception:
+            # One letter that cannot be worded must not block those behind it.
+            log.exception("Internal error. Please report it.")
+        if box.queue.get(letter.tag) is letter and not (
+            problem and self._retry(box, letter, problem)
+        ):
             box.discard(letter.tag)
+
+    async def _hand_over(
+        self, box: Mailbox, letter: Letter, call: tuple[str, dict[str, Any]]
+    ) -> Refused | None:
+        """Noted first, as the call may take seconds and we may not outlive it."""
+        before = dict(box.allowance.full_at)
+        if letter.lane and box.recipient != DRAWER:
+            box.allowance.spend(letter.lane, self._runtime.around.wall())
+        if letter.key == QUESTION and letter.question_id:
+            box.showing.add(letter.question_id)
+            self._save()
+        problem = await self._call(*call)
+        # An action that does not exist has pushed nothing. A group that failed may have.
+        if _is_missing(problem):
+            box.allowance.full_at = before
+        return problem
 
     async def _call(self, action: str, data: dict[str, Any]) -> Refused | None:
         domain, _, service = action.partition(".")
@@ -198,7 +210,8 @@ class Post:
         # An error may quote the call, buttons and all.
         reason = _SECRET.sub("…", str(problem))[:300].rstrip(".")
         _, last_s = box.retries.get(letter.tag, (0, 0))
-        if letter.key != QUESTION and letter.lane is not Lane.ALERT and _is_missing(problem):
+        stale_soon = letter.lane is Lane.REPLY or _is_missing(problem)
+        if stale_soon and letter.key != QUESTION and letter.lane is not Lane.ALERT:
             return False
         if not last_s:
             log.warning("%s did not take a notification: %s.", box.recipient, reason)
@@ -212,7 +225,8 @@ class Post:
             letter.lane = Lane.BACKLOG
         return True
 
-    def _copy_to_drawer(self, box: Mailbox, letter: Letter, reason: str) -> None:
+    def _copy_to_drawer(self, box: Mailbox, letter: Letter, reason: str | None) -> None:
+        """Without a reason, it is the allowance that holds the letter back."""
         is_news = letter.lane not in (None, Lane.REMINDER, Lane.REPLY) and not letter.quiet
         if is_news and box.recipient != DRAWER and letter.tag not in box.copied:
             box.copied.add(letter.tag)

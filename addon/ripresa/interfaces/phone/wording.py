@@ -90,12 +90,15 @@ class Wording:
     def _entry(self, letter: Letter, words: Words, asked: Question | None) -> dict[str, Any]:
         """It has no buttons, and every user can read it. So it never holds the secret."""
         paragraphs = [_as_markdown(words.message)]
-        if asked:
+        if asked and asked.approvers:
+            paragraphs.append(self._say("answer_in_panel"))
+        elif asked:
             choices = " | ".join(asked.choices)
             command = f"resolve {asked.id} {choices}" if asked.cause else f"approve {asked.id}"
             paragraphs.append(self._say("how_to_answer", command=f"`ripresa {command}`"))
         if undelivered := letter.values.get("undelivered"):
-            problem = self._runtime.library.secrets.redact(self._say("undelivered", **undelivered))
+            key = "undelivered" if undelivered["reason"] else "held_back"
+            problem = self._runtime.library.secrets.redact(self._say(key, **undelivered))
             paragraphs.append(_as_markdown(problem))
         message = "\n\n".join(paragraphs)
         return {"notification_id": letter.tag, "title": words.title, "message": message}
@@ -111,9 +114,9 @@ class Wording:
         if asked:
             choices = buttons.page(asked, letter.values.get("turned_by"))
             data["actions"] = [self._button(asked, choice) for choice in choices]
-            # It goes when we clear it, so that a tap that got lost can be made again.
+            # Android keeps it until we clear it, so that a tap that got lost can be made again.
             data["sticky"] = "true"
-            if letter.lane in (Lane.AFTER_OUTAGE, Lane.REPLY):
+            if letter.lane is not Lane.REMINDER:
                 data["alert_once"] = True
         message = _for_a_phone(words.message, MAX_MESSAGE_BYTES)
         return {
