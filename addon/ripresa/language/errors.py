@@ -58,6 +58,6 @@ def refuse_unknown_keys(keys: Iterable[str], known: Iterable[str]) -> None:
 
 
 def brief(value: object) -> str:
-    """A value as an error message shows it. It is never cut: half a secret would not be redacted."""
+    """A value for an error message. It is never cut: half a secret would not be redacted."""
     text = repr(value)
     return text if len(text) <= 160 else f"<{len(text):,} characters>"

@@ -43,6 +43,7 @@ def _start(cursor: Cursor, flow: str, inputs: Any) -> list[str]:
         payer.changes.any = True
     for run in runs:
         starting.admit(world, run)
+    cursor.log("started", {"flow": flow, "runs": ids})
     return ids
 
 

@@ -7,6 +7,7 @@ import math
 import re
 from typing import Any, Literal
 
+from ripresa.language.errors import brief
 from ripresa.language.steps.base import Model
 from ripresa.language.values import Exact
 
@@ -26,7 +27,7 @@ def topic_fault(topic: str, *, is_filter: bool = False) -> str | None:
     if not topic:
         return "the topic is empty"
     if _UNSENDABLE.search(topic):
-        return f"the topic {topic[:80]!r} holds a control character"
+        return f"the topic {brief(topic)} holds a control character"
     if len(topic.encode()) > MAX_TOPIC_BYTES:
         return f"the topic is longer than {MAX_TOPIC_BYTES} bytes"
     plain = topic
@@ -34,7 +35,7 @@ def topic_fault(topic: str, *, is_filter: bool = False) -> str | None:
         plain = "/".join(level for level in f"/{topic}".split("/") if level != "+")
         plain = plain.removesuffix("/#")
     if "+" in plain or "#" in plain:
-        return f"the topic {topic[:80]!r} holds a wildcard ('+' or '#') where none can stand"
+        return f"the topic {brief(topic)} holds a wildcard ('+' or '#') where none can stand"
     return None
 
 
@@ -76,7 +77,7 @@ class ValueType(Model):
         """The value as the profile's templates expect it. Raises ValueError if it is not one."""
         converted, expected = self._convert(value)
         if converted is None and self.type != "any":
-            raise ValueError(f"'{name}' takes {expected}, not {str(value)[:80]!r}")
+            raise ValueError(f"'{name}' takes {expected}, not {brief(str(value))}")
         return converted
 
     def _convert(self, value: Any) -> tuple[Any, str]:
