@@ -1,5 +1,6 @@
 """Flows that start by themselves. The home's clock starts at noon UTC on Monday 4 January 2027."""
 
+import asyncio
 import json
 import shutil
 from datetime import UTC, datetime
@@ -279,9 +280,15 @@ def test_a_message_gives_home_assistants_trigger_data(home):
     home.publish("zigbee/hall/battery", "80")
     assert [json.loads(sent) for sent in home.sent("out")] == [
         {
-            "platform": "mqtt", "id": "remote", "idx": "0", "alias": None, "qos": 0,
-            "topic": "zigbee/hall/action", "description": "mqtt topic zigbee/hall/action",
-            "payload": '{"clicks": 2}', "payload_json": {"clicks": 2},
+            "platform": "mqtt",
+            "id": "remote",
+            "idx": "0",
+            "alias": None,
+            "qos": 0,
+            "topic": "zigbee/hall/action",
+            "description": "mqtt topic zigbee/hall/action",
+            "payload": '{"clicks": 2}',
+            "payload_json": {"clicks": 2},
         }
     ]
 
@@ -354,6 +361,50 @@ def test_a_flood_is_bounded_and_every_dropped_start_is_counted(home, monkeypatch
     assert [event["code"] for event in singly] == ["overloaded"] * 10
     assert summary["message"].startswith("480 more starts were dropped")
     assert len(home.runtime.journal.active()) == 10
+
+
+# With a Home Assistant that takes a minute to answer
+
+
+class SlowHome:
+    def __init__(self, runtime, _):
+        runtime.around.remote = self
+        runtime.set_link("home_assistant", True)
+
+    async def render_template(self, template, variables):
+        await asyncio.sleep(MINUTE)
+        return ["on"]
+
+    async def test_condition(self, condition, variables):
+        await asyncio.sleep(MINUTE)
+        return True
+
+
+def test_a_meal_whose_condition_is_still_being_asked_is_not_lost_in_a_crash(home):
+    home.plugs.append(SlowHome)
+    more = "conditions: \"{{ is_state('cat.home', 'on') }}\""
+    start(home, flow(cron("1 12 * * *"), more=more))
+    home.wait(70)
+    # This moves the next time, which changes the memo again.
+    home.zone = ROME
+    for listener in home.runtime.time.listeners:
+        home.loop.call_soon(listener)
+    home.wait(10)
+    home.zone = UTC
+    home.restart()
+    home.wait(2 * MINUTE)
+    assert home.sent("out") == ["04 12:01"]
+
+
+def test_home_assistant_renders_a_triggers_templates_where_they_need_it(home):
+    home.plugs.append(SlowHome)
+    state = "{{ states('switch.armed') }}"
+    triggers = [mqtt("door", payload=wanted, value_template=state) for wanted in ("off", "on")]
+    triggers[1]["variables"] = {"armed": state}
+    start(home, flow(*triggers, say="{{ trigger.idx }} {{ armed }}", more="mode: parallel"))
+    home.publish("door", "")
+    home.wait(3 * MINUTE)
+    assert home.sent("out") == ["1 on"]
 
 
 # Waits

@@ -30,6 +30,7 @@ from ripresa.effects.python.limits import MAX_MESSAGE_BYTES
 
 # The journal wraps a result in rows of its own, and its parser must still get to the bottom.
 _SPARE_DEPTH = 130
+_MAX_TEXT_LENGTH = 10_000
 
 
 def _die_with_the_engine() -> None:
@@ -140,7 +141,12 @@ def _explain(error: BaseException) -> str:
         )
     else:
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return text[:10_000].encode(errors="replace").decode()
+    return _fitting(text) or type(error).__name__
+
+
+def _fitting(text: str) -> str:
+    """Never cut, because half a secret would not be recognised and hidden."""
+    return text.encode(errors="replace").decode() if len(text) <= _MAX_TEXT_LENGTH else ""
 
 
 class _Server:
@@ -182,7 +188,7 @@ class _Server:
             with self._saving:
                 if self._current is not request:
                     raise RuntimeError("This call has ended, so it can save no progress.")
-                self._say(progress=progress, note=str(note)[:1000])
+                self._say(progress=progress, note=_fitting(str(note)))
                 self._lines.readline()
 
         context = ActionContext(**request["context"], _store=store)
