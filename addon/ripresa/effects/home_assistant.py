@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from ripresa.connections.home_assistant import Json, Lost, NotSent, Refused
 from ripresa.connections.home_assistant_remote import HomeAssistantRemote
@@ -41,10 +42,17 @@ class HomeAssistantDriver:
     def send(self, effect: Effect, report: Report) -> None:
         job = self._job(effect, report)
         # Home Assistant may still be carrying out the last send, and its reply will do for both.
-        if job.call is None or job.call.done():
+        if job.call and not job.call.done():
+            return
+        if self._must_look_first(effect):
             if job.follower:
                 job.follower.calling()
-            job.call = asyncio.create_task(self._call(effect, job))
+            job.call = asyncio.create_task(self._call(effect, job, None))
+        else:
+            # Not from the task, or it would leave after the run's state is published.
+            command = self._command(effect, job)
+            job.call = asyncio.create_task(self._call(effect, job, command))
+            job.call.add_done_callback(lambda _: command.cancel())
 
     def read(self, effect: Effect, report: Report) -> None:
         if follower := self._job(effect, report).follower:
@@ -73,16 +81,19 @@ class HomeAssistantDriver:
             job.follower.effect, job.follower.report = effect, report
         return job
 
-    async def _call(self, effect: Effect, job: _Job) -> None:
-        request, follower = effect.order.request, job.follower
-        message = follower.narrowed(request["message"]) if follower else request["message"]
+    def _command(self, effect: Effect, job: _Job) -> "asyncio.Future[Any]":
+        message = effect.order.request["message"]
+        if job.follower:
+            job.follower.calling()
+            message = job.follower.narrowed(message)
+        return self._mirror.home.command(message)
+
+    async def _call(self, effect: Effect, job: _Job, command: "asyncio.Future[Any] | None") -> None:
         reply: Json | None = None
         try:
-            outcome = await self._obstacle(effect)
+            outcome = None if command else await self._obstacle(effect)
             if outcome is None:
-                if follower:
-                    follower.calling()
-                reply = await self._mirror.home.command(message)
+                reply = await (command or self._command(effect, job))
                 outcome = Outcome("accepted", (reply or {}).get("response"))
         except NotSent:
             outcome = Outcome("not_sent")
@@ -91,16 +102,19 @@ class HomeAssistantDriver:
         except Refused as refusal:
             outcome = _refusal(effect, refusal)
         job.report(outcome)
-        if follower:
-            follower.called(reply)
+        if job.follower:
+            job.follower.called(reply)
+
+    def _must_look_first(self, effect: Effect) -> bool:
+        """For an unavailable entity, Home Assistant does nothing and says `success`."""
+        entity_ids = effect.order.request["entity_ids"]
+        if entity_ids and _must_act(effect):
+            return True
+        return self._mirror.settling and not all(map(self._is_known, entity_ids))
 
     async def _obstacle(self, effect: Effect) -> Outcome | None:
-        """For an unavailable entity, Home Assistant does nothing and says `success`."""
         order, mirror = effect.order, self._mirror
         entity_ids = order.request["entity_ids"]
-        must_act = order.effect_class == "once" and order.readable
-        if not entity_ids or not (mirror.settling or must_act):
-            return None
         if not all(map(self._is_known, entity_ids)):
             with suppress(TimeoutError):
                 await asyncio.wait_for(mirror.known(entity_ids), HOLD_S)
@@ -108,7 +122,7 @@ class HomeAssistantDriver:
         # One dead bulb must not hold up a room: the follow-up sees to those that come later.
         if away and not (order.follow_up and len(away) < len(entity_ids)):
             return Outcome("not_sent", message=f"Waiting for {away[0]} to become available.")
-        if must_act and not any(is_available(mirror.get(name)) for name in entity_ids):
+        if _must_act(effect) and not any(is_available(mirror.get(name)) for name in entity_ids):
             message = f"{entity_ids[0]} is unavailable."
             return Outcome("failed", code="unavailable", message=message, transient=True)
         return None
@@ -116,6 +130,11 @@ class HomeAssistantDriver:
     def _is_known(self, entity_id: str) -> bool:
         sighting = self._mirror.get(entity_id)
         return sighting is not None and sighting.kind != "returning"
+
+
+def _must_act(effect: Effect) -> bool:
+    """Sent into the void, it would leave a person to say whether it happened."""
+    return effect.order.effect_class == "once" and effect.order.readable
 
 
 def _refusal(effect: Effect, refusal: Refused) -> Outcome:
