@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable
 
 from ripresa.connections.chat import AiTaskChat, OpenAiChat
+from ripresa.connections.discovered_speech import DiscoveredSpeech
 from ripresa.connections.endpoint import HttpEndpoint
 from ripresa.connections.home_assistant import HomeAssistant
 from ripresa.connections.speech import speech_at
@@ -37,6 +38,8 @@ def drivers(
         server = OpenAiChat(HttpEndpoint(settings.model_url, settings.model_api_key))
     if settings.speech_url:
         speech = speech_at(settings.speech_url, settings.speech_model, settings.speech_api_key)
+    elif settings.mdns:
+        speech = DiscoveredSpeech(settings)
     ai_task = AiTaskChat(home) if home else None
     return {
         "copy": CopyDriver(settings.file_roots, settings.data, artifacts, stored),

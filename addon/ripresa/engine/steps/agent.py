@@ -80,8 +80,7 @@ def _take_turn(cursor: Cursor, agent: Agent, state: State) -> None:
         return
     # A turn is a step of its own to the budget, and the next reserves anew.
     cursor.count_transition()
-    if cursor.strand.id in cursor.run.reserved:
-        cursor.run.reserved.remove(cursor.strand.id)
+    cursor.run.reserve(cursor.strand, False)
     state["turns"] += 1
     text, calls = words.shortened(result.value["text"]), result.value["calls"]
     cursor.log("agent_turn", {"says": text, "calls": [call["name"][:64] for call in calls[:20]]})
