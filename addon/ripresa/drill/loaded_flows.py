@@ -25,7 +25,7 @@ class LoadedFlows(Library):
             file = files.get(name)
             self.errors.pop(name, None)
             if file is None:
-                del self.flows[name]
+                self.flows.pop(name, None)
             elif isinstance(file, str):
                 self.errors[name] = file
             else:

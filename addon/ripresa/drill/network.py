@@ -60,16 +60,21 @@ class Network:
         # How long each copy of a message takes to a device. With no copy, it is lost.
         self.delays_s: Callable[[Published], Sequence[float]] = lambda _: (LATENCY_S,)
         self._routes: list[tuple[Callable[[str], object], Device]] = []
+        self._audiences: dict[str, list[Device]] = {}
         self._saved: tuple[dict[str, bytes], Session] = ({}, Session())
 
     def add(self, device: Device) -> None:
         self.devices.append(device)
         self._routes += [(_matcher(wanted), device) for wanted in device.filters]
+        self._audiences.clear()
         device.attach(_DevicePort(self))
         device.come_online()
 
     def listening_to(self, topic: str) -> list[Device]:
-        return list(dict.fromkeys(device for wants, device in self._routes if wants(topic)))
+        if topic not in self._audiences:
+            found = (device for wants, device in self._routes if wants(topic))
+            self._audiences[topic] = list(dict.fromkeys(found))
+        return self._audiences[topic]
 
     def publish(
         self,

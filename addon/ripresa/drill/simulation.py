@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
@@ -30,6 +31,8 @@ PREFIX = "ripresa"
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()
 # Long enough for a command, its write and the device's answer to go round.
 MOMENT_S = 0.1
+# Where a journal can be synced thousands of times a second, and wear nothing out.
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 class Simulation:
@@ -60,6 +63,8 @@ class Simulation:
         self._life: tuple[Runtime, MqttInterface, EnginePort] | None = None
         self._requests = 0
         self._errors: list[BaseException] = []
+        # Gets whatever escapes to the event loop. By default, the wait that met it raises it.
+        self.on_error: Callable[[BaseException], None] = self._errors.append
 
     @property
     def runtime(self) -> Runtime:
@@ -110,7 +115,7 @@ class Simulation:
     def _on_exception(self, _: object, context: dict[str, Any]) -> None:
         error = context.get("exception") or RuntimeError(context["message"])
         if not isinstance(error, Killed):
-            self._errors.append(error)
+            self.on_error(error)
 
     def _pass(self, boundary: Boundary, what: str) -> None:
         self.on_boundary(boundary, what)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+MAX_TURNS_AT_ONE_TIME = 50_000
+
 
 class VirtualLoop(asyncio.BaseEventLoop):
     """It has no sockets, and work meant for a thread runs in place, so runs repeat exactly."""
@@ -11,6 +13,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def __init__(self) -> None:
         super().__init__()
         self._now = 0.0
+        self._turns = 0
         # The base class asks its selector to sleep until the next timer.
         self._selector = self
         # After a year, a nanosecond no longer adds to a float, and a timer would never be due.
@@ -29,6 +32,10 @@ class VirtualLoop(asyncio.BaseEventLoop):
         if timeout_s is None:
             raise RuntimeError("Everything waits, and nothing is left that could wake it.")
         self._now += timeout_s
+        self._turns = 0 if timeout_s else self._turns + 1
+        if self._turns > MAX_TURNS_AT_ONE_TIME:
+            self._turns = 0
+            raise RuntimeError("Something goes round without end, and lets no time pass.")
         return []
 
     def _process_events(self, events: list[Any]) -> None:

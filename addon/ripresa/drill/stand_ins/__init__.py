@@ -1,0 +1,1 @@
+"""All that a drilled flow touches, simulated: devices, Home Assistant, models, files, a person."""

@@ -1,0 +1,5 @@
+states:
+  light.kitchen: "on"
+  light.living_room: "off"
+  light.porch: "off"
+  lock.front_door: unlocked

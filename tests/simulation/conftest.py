@@ -1,0 +1,1 @@
+from rig.simulated_home import home  # noqa: F401
