@@ -127,7 +127,9 @@ async def test_our_triggers_fire_just_when_cores_own_do(house, home, watch, sens
     house.admin.command("get_config")
 
     def gist(data):
-        states = {key: data[key]["context"] for key in ("from_state", "to_state")}
+        states = {
+            key: (data[key]["state"], data[key]["context"]) for key in ("from_state", "to_state")
+        }
         return {key: data[key] for key in data.keys() - {"id", "idx", "alias"}} | states
 
     for spec, ours, theirs in pairs:

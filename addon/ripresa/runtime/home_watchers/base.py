@@ -4,7 +4,7 @@ import asyncio
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -58,27 +58,35 @@ class Watch(ABC):
         # Subscriptions and the like, which end with the watch.
         self.ends = ExitStack()
         self._stored = job.memo or {}
+        self._is_over = False
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        self._task = asyncio.create_task(self._run())
+        self.ends.callback(self.link.on_link(lambda up: None if up else self._pause_holds()))
+        self.spawn(self.watch)
 
     @abstractmethod
     async def watch(self) -> None:
         """Subscribe, and then either return or go on for ever."""
 
     def cancel(self) -> None:
-        self._task.cancel()
+        self._is_over = True
         self._pause_holds()
         self.ends.close()
 
-    async def _run(self) -> None:
-        self.ends.callback(self.link.on_link(lambda up: None if up else self._pause_holds()))
+    def spawn(self, work: Callable[[], Awaitable[None]]) -> None:
+        self.ends.callback(asyncio.create_task(self._run(work)).cancel)
+
+    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
-            await self.watch()
+            await work()
         except (TemplateError, Refused, LookupError, ValueError) as error:
-            self.job.fail(str(error))
+            self._fail(str(error))
         except Exception as error:
             log.exception("A trigger or a condition cannot be watched")
-            self.job.fail(f"It cannot be watched: {error}")
+            self._fail(f"It cannot be watched: {error}")
+
+    def _fail(self, message: str) -> None:
+        self.cancel()
+        self.job.fail(message)
 
     async def validate(self) -> None:
         """Home Assistant is the judge of a trigger's keys, even where we are of its firing."""
@@ -89,7 +97,7 @@ class Watch(ABC):
             raise ValueError(verdict["triggers"]["error"])
 
     def save(self) -> None:
-        if self.memo != self._stored and not self._task.cancelling():
+        if self.memo != self._stored and not self._is_over:
             self._stored = copy.deepcopy(self.memo)
             self.job.remember(self._stored or None)
 
@@ -97,7 +105,7 @@ class Watch(ABC):
         """`due_at` is when it would have fired, but for an outage."""
         if due_at is not None and (late_s := self.clock() - due_at) > ON_TIME_S:
             data = data | {LATE_KEY: late_s}
-        if not self._task.cancelling():
+        if not self._is_over:
             self._stored = copy.deepcopy(self.memo)
             self.job.fire(data, self._stored or None)
 

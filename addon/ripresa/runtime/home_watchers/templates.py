@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
 
-from ripresa.connections.home_assistant import Cancel, Json
+from ripresa.connections.home_assistant import Cancel, Json, ask
 from ripresa.connections.home_assistant_remote import Rendering, mentioned_entities
 from ripresa.connections.home_assistant_states import Sighting
 from ripresa.language.scalars import as_boolean
@@ -42,8 +42,9 @@ class TemplateWatch(Watch):
     """Fires when the template turns from false to true. Its memo has `armed` and `holds`."""
 
     async def watch(self) -> None:
-        await self.validate()
-        if not is_template(self.spec["value_template"]):
+        # Not awaited: Home Assistant loads an integration for it, and a change would be missed.
+        self.spawn(self.validate)
+        if not is_template(self.spec.get("value_template")):
             return
         self._armed = self.memo.get("armed", False)
         self._cause: Sighting | None = None
@@ -66,6 +67,8 @@ class TemplateWatch(Watch):
         elif self.held("template"):
             self.run_hold("template")
         elif was_armed and (journals or not rendering.is_snapshot):
+            # The change behind a result may follow it on the wire.
+            await ask(self.link, {"type": "ping"})
             earliest = self.unseen_since() if rendering.is_snapshot else self.clock()
             await self.begin("template", self._data(), earliest, self.clock())
 
