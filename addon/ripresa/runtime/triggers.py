@@ -82,9 +82,11 @@ class FlowTriggers:
         self._triggers[name] = now
         if definition and definition.flow.initial_state:
             for index, note in enumerate(_notes(name, definition.flow)):
-                now[note] = before.pop(note, None) or _Trigger(
-                    Starter(self._runtime, name, note, partial(self._show_next_run, name))
-                )
+                if note in before:
+                    now[note] = before.pop(note)
+                else:
+                    changed = partial(self._show_next_run, name)
+                    now[note] = _Trigger(Starter(self._runtime, name, note, changed))
                 self._watch(now[note], definition.flow, index)
         for trigger in before.values():
             trigger.cancel()
