@@ -213,7 +213,7 @@ def on_restored(world: World, run: Run) -> None:
             # Anything may have happened since the backup, so old readings prove nothing.
             effect.witness_before = None
             run.record(effect)
-            if not effect.sends:
+            if not effect.sends and effect.order.effect_class == "once":
                 evidence.presume_sent(cursor, effect)
                 strands.wake(world, run, strand)
     message = "The journal was restored from a backup. The run may have gone further since."

@@ -163,6 +163,8 @@ def _pass_gates(cursor: Cursor, effect: Effect) -> None:
     elif _stopped_as_late(cursor, effect):
         step_aside(cursor, effect)
     elif blocked := targets.obstacle(world, effect):
+        # The write that it waits for will move the witness.
+        step_aside(cursor, effect)
         name, seconds = blocked
         message = "An earlier write to it is not settled yet."
         cursor.park(

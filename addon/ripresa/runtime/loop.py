@@ -52,6 +52,8 @@ class Batch:
     works: list[tuple[Work, Any]] = field(default_factory=list)
     intents: list[Intent] = field(default_factory=list)
     changes: list[tuple[Run, Changes]] = field(default_factory=list)
+    # Runs that a refused event changed in memory, after an earlier event had staged them.
+    spoiled: set[str] = field(default_factory=set)
     urgent: bool = False
     wrote: bool = False
 
@@ -140,10 +142,10 @@ class Loop:
         except STORAGE_ERRORS:
             raise
         except (Refusal, Needed) as refusal:
-            world.discard()
+            self._discard(world)
             return refusal
         except Exception as error:
-            world.discard()
+            self._discard(world)
             self._contain(world, apply, error)
             return Refusal("wrong_state", f"Ripresa could not carry this out: {error!r}")
         finally:
@@ -152,6 +154,10 @@ class Loop:
         self._batch.changes += changes
         self._collect(world, changes)
         return result
+
+    def _discard(self, world: Transaction) -> None:
+        world.discard()
+        self._batch.spoiled.update(world.runs)
 
     def _contain(self, world: Transaction, apply: object, error: Exception) -> None:
         """A bug of ours stops the run that met it, which would otherwise meet it for ever."""
@@ -219,6 +225,9 @@ class Loop:
             log.info("The journal can be written again.")
             self.storage_problem = None
         batch, self._batch = self._batch, Batch()
+        for index, (run, changes) in enumerate(batch.changes if batch.spoiled else ()):
+            if run.id in batch.spoiled:
+                batch.changes[index] = (self._shared.store.run(run.id) or run, changes)
         self._committed(batch)
 
     def _guarded(self, action: Callable[[], None]) -> None:
