@@ -254,7 +254,6 @@ class EnginePort:
 
     def _send(self, subscription: _Subscription, message: Message) -> None:
         if self._connection:
-            # Not by a timer: those that are due together may run in any order.
             self._network.loop.call_soon(self._deliver, self._connection, subscription, message)
 
     def _deliver(self, connection: object, subscription: _Subscription, message: Message) -> None:

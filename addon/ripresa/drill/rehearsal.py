@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ripresa.drill.boundaries import Boundary
+from ripresa.drill.excuses import own_choices, timed_out
 from ripresa.drill.loaded_flows import LoadedFlows
 from ripresa.drill.scenario import Scenario
 from ripresa.drill.simulation import NOON, PREFIX, Simulation
@@ -27,11 +28,11 @@ from ripresa.engine.effect import Effect
 from ripresa.engine.run import Changes, Run
 from ripresa.interfaces.mqtt.attach import MqttInterface
 from ripresa.interfaces.mqtt.triggers import attach_triggers
-from ripresa.journal.checkpoints import EFFECT
-from ripresa.journal.models import Ledger, Runs
+from ripresa.journal.models import Runs
 from ripresa.language.definition import Definition
 from ripresa.runtime import home_assistant
 from ripresa.runtime.runtime import Runtime
+from ripresa.runtime.surroundings import Cancel, Job
 
 KEY = "drill"
 # A run that shows no sign of life for this long, and has no deadline, waits for ever.
@@ -41,7 +42,6 @@ MAX_MOMENTS = 20_000
 # Sooner than any stand-in acts.
 _UNDER_WAY_S = 0.0005
 _QUIET_S = 1.0
-_MAY_TIME_OUT = ("approval", "trigger", "template", "signal", "flows")
 
 
 class When(StrEnum):
@@ -108,19 +108,23 @@ class _Observed:
     """Lets the stand-ins get ready for an effect, and marks the moments around its call."""
 
     def __init__(
-        self, driver: Driver, expect: Callable[[Effect], None], mark: Callable[[Effect], None]
+        self,
+        driver: Driver,
+        expect: Callable[[Effect], None],
+        call: Callable[[Effect, Callable[[], None]], None],
     ) -> None:
-        self._driver, self._expect, self._mark = driver, expect, mark
-        self.release = driver.release
+        self._driver, self._expect, self._call = driver, expect, call
 
     def send(self, effect: Effect, report: Report) -> None:
         self._expect(effect)
-        self._mark(effect)
-        self._driver.send(effect, report)
+        self._call(effect, partial(self._driver.send, effect, report))
 
     def read(self, effect: Effect, report: Report) -> None:
         self._expect(effect)
         self._driver.read(effect, report)
+
+    def release(self, effect: Effect) -> None:
+        self._driver.release(effect)
 
 
 class Rehearsal:
@@ -152,10 +156,13 @@ class Rehearsal:
         expects = {"mqtt": self._devices.expect, HOME_ASSISTANT: self._core.actions.expect}
         for kind, driver in around.drivers.items():
             expect = expects.get(kind, lambda _: None)
-            around.drivers[kind] = _Observed(driver, expect, self._calling)  # type: ignore[assignment]
-        watch = around.watchers["*"]
-        around.watchers["*"] = lambda job: self._household.prepare(job.spec) or watch(job)  # type: ignore[func-returns-value]
+            around.drivers[kind] = _Observed(driver, expect, self._call)
+        around.watchers["*"] = partial(self._watch, around.watchers["*"])
         runtime.on_commit.append(self._committed)
+
+    def _watch(self, watcher: Callable[[Job], Cancel], job: Job) -> Cancel:
+        self._household.prepare(job.spec)
+        return watcher(job)
 
     # Moments
 
@@ -197,15 +204,28 @@ class Rehearsal:
             self._commit_number = len(self._course.moments)
             self._mark_inside(When.AFTER_COMMIT)
 
-    def _calling(self, effect: Effect) -> None:
-        run = self._home.runtime.store.run(effect.correlation_id.partition("-")[0], keep=False)
-        assert run
+    def _call(self, effect: Effect, send: Callable[[], None]) -> None:
+        run = self._run_of(effect.correlation_id)
         step = self._steps[effect.correlation_id] = self._name(run, effect.step)
         self._mark_inside(When.BEFORE_CALL, step)
-        self._home.loop.call_later(_UNDER_WAY_S, self._mark_outside, When.DURING_CALL, step)
+        send()
+        if effect.order.kind == "mqtt":
+            self._mark_inside(When.DURING_CALL, step)
+        else:
+            # The other drivers make their call from a task.
+            self._home.loop.call_later(_UNDER_WAY_S, self._mark_outside, When.DURING_CALL, step)
 
     def _succeeded(self) -> None:
-        self._mark_outside(When.SUCCEEDED, self._steps[self._stage.landed[-1]])
+        correlation_id = self._stage.landed[-1]
+        run = self._run_of(correlation_id) if self._home.is_running else None
+        # A write that nothing confirms is recorded before it arrives.
+        if run and any(one.correlation_id == correlation_id for one in run.effects.values()):
+            self._mark_outside(When.SUCCEEDED, self._steps[correlation_id])
+
+    def _run_of(self, correlation_id: str) -> Run:
+        run = self._home.runtime.store.run(correlation_id.partition("-")[0], keep=False)
+        assert run
+        return run
 
     def _name(self, run: Run, path: str | None) -> str:
         """By the innermost `id`, and the way on from there."""
@@ -297,13 +317,8 @@ class Rehearsal:
         if crash.is_power_cut:
             home.cut_power()
         home.wait(crash.outage_s)
-        back_at = views.iso(home.wall() + self._setup.scenario.reaction.seconds) or ""
-        for state in self._states.values():
-            course.excuses += [
-                f"its wait for {wait['kind']} timed out in the outage"
-                for wait in state["waits"]
-                if wait["kind"] in _MAY_TIME_OUT and wait["until"] and wait["until"] <= back_at
-            ]
+        back_at = home.wall() + self._setup.scenario.reaction.seconds
+        course.excuses += timed_out(self._states.values(), back_at)
         if crash.is_power_cut:
             self._core.restart()
         self._start(rebooted=crash.is_power_cut)
@@ -314,21 +329,8 @@ class Rehearsal:
         journal = home.runtime.journal
         course.replies = self._replies()
         course.unfinished = [home.state(run_id) for run_id in journal.active()]
-        if owner := journal.key_owner(KEY):
-            course.state = home.state(owner[0])
-            query = Runs.select(Runs.epoch, Runs.checkpoint_version).where(Runs.id == owner[0])
-            course.epoch, course.checkpoint_version = journal.row(query)
-        course.excuses += self._own_choices()
-
-    def _own_choices(self) -> list[str]:
-        """From the ledger: the engine's reasons, where the devices show that something differs."""
-        journal, found = self._home.runtime.journal, []
-        for (data,) in journal.rows(Ledger.select(Ledger.data)):
-            code = EFFECT.validate_json(data).code
-            if code in ("late", "in_doubt"):
-                found.append(f"a step was passed over as {code.replace('_', ' ')}")
-        for (run_id,) in journal.rows(Runs.select(Runs.id)):
-            code = (self._home.state(run_id)["error"] or {}).get("code")
-            if code in ("timeout", "approval_expired", "attention_timeout"):
-                found.append(f"it ended with {code}")
-        return found
+        if run_id := next((reply["run_id"] for reply in course.replies if reply["ok"]), None):
+            course.state = home.state(run_id)
+            query = Runs.select(Runs.epoch, Runs.checkpoint_version).where(Runs.id == run_id)
+            course.epoch, course.checkpoint_version = journal.row(query) or (None, None)
+        course.excuses += own_choices(home.runtime)

@@ -176,8 +176,14 @@ class Simulation:
         if self._life:
             (runtime, mqtt, port), self._life = self._life, None
             port.die()
-            mqtt.stop()
-            runtime.stop()
+            # Stopping may set timers, also when it is called between two waits.
+            running = asyncio._get_running_loop()
+            asyncio._set_running_loop(self.loop)
+            try:
+                mqtt.stop()
+                runtime.stop()
+            finally:
+                asyncio._set_running_loop(running)
             self.disk.abandon()
             self._boot = replace(self._boot, last_seen=self.wall(), stopped_cleanly=False)
 

@@ -2,9 +2,21 @@
 
 import asyncio
 from collections.abc import Callable
+from heapq import heappush
+from itertools import count
 from typing import Any
 
 MAX_TURNS_AT_ONE_TIME = 50_000
+
+
+class _Timer(asyncio.TimerHandle):
+    """Timers that are due together run in the order in which they were set, as messages arrive."""
+
+    __slots__ = ("rank",)
+    rank: tuple[float, int]
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(self.rank < other.rank)
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -14,6 +26,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         super().__init__()
         self._now = 0.0
         self._turns = 0
+        self._timers_set = count()
         # The base class asks its selector to sleep until the next timer.
         self._selector = self
         # After a year, a nanosecond no longer adds to a float, and a timer would never be due.
@@ -21,6 +34,14 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     def time(self) -> float:
         return self._now
+
+    def call_at(  # type: ignore[override]
+        self, when: float, callback: Callable[..., object], *args: Any, context: Any = None
+    ) -> asyncio.TimerHandle:
+        timer = _Timer(when, callback, args, self, context)
+        timer.rank, timer._scheduled = (when, next(self._timers_set)), True  # type: ignore[attr-defined]
+        heappush(self._scheduled, timer)  # type: ignore[attr-defined]
+        return timer
 
     def run_for(self, seconds: float) -> None:
         """Returns early if a callback calls `stop`."""

@@ -62,7 +62,7 @@ class Actions:
                 [wanted, *_] = request["expect"].get(entity_id, {}).get("values", ["on"])
                 is_number = entity_id.partition(".")[0] in ("counter", "input_number", "number")
                 state = "0" if is_number else _OPPOSITES.get(str(wanted), "off")
-                self._entities.set(entity_id, state, {})
+                self._entities.begin(entity_id, state, {})
 
     def _effect_behind(self, message: Json) -> Effect:
         """A resend may go to only some of the first call's entities."""

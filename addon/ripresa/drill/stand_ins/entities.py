@@ -16,6 +16,7 @@ from ripresa.language.templates.limits import RENDERING, Rendering
 from ripresa.language.templates.sandbox import Sandbox
 from ripresa.language.values import TemplateError
 
+LONG_AGO_S = 3600.0
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -77,15 +78,21 @@ class Entities:
         self.on_change: Callable[[Entity], None] = lambda _: None
         # Those that the last template read.
         self.were_read: list[str] = []
-        self.apply(stage.scenario.states)
+        self._long_ago = datetime.fromtimestamp(stage.home.wall() - LONG_AGO_S, UTC)
+        self.apply(stage.scenario.states, self.begin)
 
-    def apply(self, states: States) -> None:
+    def begin(self, entity_id: str, state: str | None, attributes: dict[str, Any]) -> None:
+        """Makes an entity that has stood like this since before the run."""
+        then = self._long_ago
+        self.all[entity_id] = Entity(entity_id, state or "on", attributes, then, then, "")
+
+    def apply(self, states: States, how: Callable[..., None] | None = None) -> None:
         for entity_id, given in states.items():
             wanted = EntityState.of(given)
             state = wanted.state.source
             if not wanted.state.is_constant:
                 state = self.render(state, {})
-            self.set(entity_id, as_state(state), wanted.attributes)
+            (how or self.set)(entity_id, as_state(state), wanted.attributes)
 
     def set(
         self, entity_id: str, state: str | None, attributes: dict[str, Any], context_id: str = ""
@@ -104,7 +111,7 @@ class Entities:
         self.were_read.append(entity_id)
         if entity_id not in self.all:
             self._stage.lack(f"The state of {entity_id}. Add states: {{{entity_id}: ...}}.")
-            self.set(entity_id, "unknown", {})
+            self.begin(entity_id, "unknown", {})
         return self.all[entity_id]
 
     def render(self, source: str, variables: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ripresa.connections.home_assistant import Boot, Cancel, Json, NotSent, Refused
 from ripresa.drill.stand_ins.actions import Actions
-from ripresa.drill.stand_ins.entities import Entities, Entity
+from ripresa.drill.stand_ins.entities import LONG_AGO_S, Entities, Entity
 from ripresa.drill.stand_ins.stage import Stage
 from ripresa.language.definition import Definition
 from ripresa.language.scalars import as_list
@@ -24,7 +24,7 @@ class Core:
         self.entities = Entities(stage)
         self.actions = Actions(stage, self.entities, flows)
         self.link: Link | None = None
-        self.restart(ago_s=3600)
+        self.restart(ago_s=LONG_AGO_S)
         self.entities.on_change = lambda entity: self.link.tell(entity) if self.link else None
 
     def restart(self, ago_s: float = 1) -> None:
@@ -53,7 +53,11 @@ class Core:
                 return {"referenced_entities": found}
             case "test_condition":
                 return {"result": self.entities.holds(message["condition"], message["variables"])}
-        return self.actions.carry_out(message)
+            case "ping":
+                return None
+            case kind if kind in _CALLS:
+                return self.actions.carry_out(message)
+        raise NotImplementedError(f"The drill's Home Assistant does not know {message['type']}.")
 
 
 class Link:

@@ -137,19 +137,12 @@ class Household:
         if spec.get("trigger") in ("state", "numeric_state"):
             for entity_id in as_list(spec["entity_id"]):
                 if entity_id not in self._core.entities.all:
-                    self._set(entity_id, spec, self._from_and_to(spec)[0])
+                    before = self._from_and_to(spec)[0]
+                    self._core.entities.begin(entity_id, *_as_state_or_attribute(spec, before))
 
     def _move(self, entity_id: str, spec: dict[str, Any]) -> None:
-        self._set(entity_id, spec, self._from_and_to(spec)[1])
-
-    def _set(self, entity_id: str, spec: dict[str, Any], value: Any) -> None:
-        entities = self._core.entities
-        if "attribute" in spec:
-            entities.set(
-                entity_id, None if entity_id in entities.all else "on", {spec["attribute"]: value}
-            )
-        else:
-            entities.set(entity_id, as_state(value), {})
+        after = self._from_and_to(spec)[1]
+        self._core.entities.set(entity_id, *_as_state_or_attribute(spec, after))
 
     def _from_and_to(self, spec: dict[str, Any]) -> tuple[Any, Any]:
         if spec["trigger"] == "numeric_state":
@@ -161,3 +154,7 @@ class Household:
         if new is None:
             new = "off" if as_state(old) == "on" else "on"
         return old if old is not None else "off" if as_state(new) != "off" else "on", new
+
+
+def _as_state_or_attribute(spec: dict[str, Any], value: Any) -> tuple[str | None, dict[str, Any]]:
+    return (None, {spec["attribute"]: value}) if "attribute" in spec else (as_state(value), {})

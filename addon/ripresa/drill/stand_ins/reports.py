@@ -40,7 +40,9 @@ def _path(node: nodes.Node, variables: dict[str, Any]) -> Slot | None:
         case nodes.Name(name=name):
             return (name,)
         case (
-            nodes.Call(node=nodes.Getattr(node=inner, attr="get"), args=[nodes.Const(value=key), *_])
+            nodes.Call(
+                node=nodes.Getattr(node=inner, attr="get"), args=[nodes.Const(value=key), *_]
+            )
             | nodes.Getattr(node=inner, attr=key)
             | nodes.Getitem(node=inner, arg=nodes.Const(value=key))
         ):

@@ -1,0 +1,1 @@
+states: {cover.garage_door: open}
