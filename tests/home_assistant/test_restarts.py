@@ -170,6 +170,23 @@ def test_after_a_long_outage_a_door_locks_late_and_an_unlock_asks(house, ripresa
     assert (front.commands, back.commands) == (["LOCK"], [])
 
 
+def test_a_lock_that_dropped_out_while_we_were_down_is_still_locked(house, ripresa, make_device):
+    door = make_device("lock")
+    door.report("UNLOCKED")
+    house.wait_for_state(door.entity_id, "unlocked")
+    door.commands_to_miss = 1
+    run = ripresa.run(f"sequence: [{{action: lock.lock, entity_id: {door.entity_id}}}]")
+    ripresa.wait_for_run(run, "completed")
+    ripresa.kill()
+    door.go_offline()
+    door.come_online()
+
+    ripresa.start()
+
+    ripresa.wait_for_ledger(run, "confirmed")
+    assert door.commands == ["LOCK", "LOCK"]
+
+
 def test_a_call_that_was_cut_off_is_not_repeated(house, ripresa):
     calls = house.listen("call_service")
     run = ripresa.run("sequence: [{action: rig.slow, data: {seconds: 600}}]")

@@ -29,6 +29,8 @@ class Follower(ABC):
         self.entity_ids = entity_ids
         # Since the last send: those that changed, and those that were out of reach at some time.
         self.changed: set[str] = set()
+        # Of the changed: those whose change we know only from its time.
+        self.changed_unseen: set[str] = set()
         self.missed: set[str] = set((effect.progress or {}).get("missed", ()))
         # The context of the last call, if Home Assistant took it on this connection.
         self.context_id: str | None = None
@@ -59,6 +61,7 @@ class Follower(ABC):
         self._is_calling, self._was_blind, self.is_asked = True, False, False
         self.context_id = None
         self.changed.clear()
+        self.changed_unseen.clear()
         seen = {entity_id: self.mirror.get(entity_id) for entity_id in self.entity_ids}
         self.missed = {name for name, last in seen.items() if last and not is_available(last)}
         self.unsettle()
@@ -110,7 +113,7 @@ class Follower(ABC):
     def core_restarted(self) -> bool:
         return self.mirror.home.boot.started_at > (self.effect.sent_at or float("inf"))
 
-    def _changed_unseen(self, state: State) -> bool:
+    def _is_newer(self, state: State) -> bool:
         return self.mirror.changed_since(state, self.effect.sent_at or float("inf"))
 
     def _settle(self) -> None:
@@ -128,11 +131,13 @@ class Follower(ABC):
         elif sighting.kind == "change":
             if old and old.state != "unavailable" and self.differs(old, new):
                 self.changed.add(entity_id)
+                self.changed_unseen.discard(entity_id)
         elif self._was_blind and self.core_restarted:
             self.missed.add(entity_id)
             self.changed.discard(entity_id)
-        elif self._was_blind and entity_id not in self.missed and self._changed_unseen(new):
+        elif self._was_blind and entity_id not in self.missed and self._is_newer(new):
             self.changed.add(entity_id)
+            self.changed_unseen.add(entity_id)
         self._news.set()
 
     async def _follow(self) -> None:

@@ -114,8 +114,15 @@ class StateFollower(Follower):
         if state.entity_id not in self.changed or state.state in (*expected["moving"], "unknown"):
             return False
         context = state.context
-        # For five seconds, any change carries the context of the last call.
-        if context["id"] != self.context_id and (context["user_id"] or context["parent_id"]):
+        # For five seconds any change carries our call's context. After a restart, we know only
+        # whose it is.
+        is_ours = context["user_id"] == self.mirror.home.user_id and not context["parent_id"]
+        if self.context_id:
+            is_ours = context["id"] == self.context_id
+        if not is_ours and (context["user_id"] or context["parent_id"]):
             return True
+        if state.entity_id in self.changed_unseen:
+            # It may only have been unavailable for a moment. But a door may have met an obstacle.
+            return state.domain == "cover"
         fell_back = state.entity_id in self._matched
         return not fell_back and self.mirror.clock() >= self.effect.quiet_at
