@@ -198,6 +198,16 @@ class Simulation:
         self.kill()
         self.disk.lose_power()
 
+    def back_up(self) -> Callable[[], None]:
+        """Returns how to put the data folder back as it is now, under a dead engine."""
+        journal, last_seen = self.disk.back_up(), self.wall()
+
+        def restore() -> None:
+            self.disk.restore(journal)
+            self._boot = replace(self._boot, last_seen=last_seen, restored=True)
+
+        return restore
+
     def restart(self, outage_s: float = 1.0, **boot: Any) -> None:
         self.kill()
         self.wait(outage_s)

@@ -187,7 +187,8 @@ class History:
         home, random = self.home, self.random
         outage_s = random.choices([0.2, 1, 3, 8, 45, 100, 700], [30, 30, 10, 8, 3, 2, 0.5])[0]
         rebooted = "reboots" in self._has and random.random() < 0.15
-        restored = "restores" in self._has and random.random() < 0.1 and self._back_up_or_restore()
+        if "restores" in self._has and random.random() < 0.1:
+            self._back_up_or_restore()
         if rebooted:
             self.tally["power cuts"] += 1
             home.cut_power()
@@ -198,20 +199,17 @@ class History:
         home.wait(outage_s)
         if rebooted:
             self._lose_the_time(outage_s)
-        self._launch(rebooted=rebooted, restored=restored)
+        self._launch(rebooted=rebooted)
 
     def _back_up_or_restore(self):
         now = self.home.loop.time()
         if self._backup is None:
-            self._backup = (now, self.home.disk.back_up())
-            return False
-        (made_at, backup), self._backup = self._backup, None
+            self._backup = (now, self.home.back_up())
+            return
+        (made_at, restore), self._backup = self._backup, None
         self.tally["restores"] += 1
-        self.home.disk.restore(backup)
+        restore()
         self.events.forgotten.append((made_at, now))
-        # What the engine showed in the instant of the backup, it had stored.
-        self.home.wait(0.001)
-        return True
 
     def _lose_the_time(self, outage_s):
         """With no clock chip, the machine wakes at about the time at which it went down."""
