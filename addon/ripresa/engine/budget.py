@@ -56,6 +56,6 @@ def spend(world: World, run: Run, cost: float, tokens: int = 0) -> None:
         return
     today = world.today()
     for usage in (run.usage, today):
-        usage.cost_units = _add(usage.cost_units, cost)
+        usage.cost_units = max(_add(usage.cost_units, cost), 0)
         usage.tokens = max(usage.tokens + tokens, 0)
     run.changes.any = True

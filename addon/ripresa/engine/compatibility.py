@@ -157,8 +157,8 @@ def objection(world: World, run: Run) -> Objection | None:
         return None
     if edited and current is None:
         return Objection("definition_changed", f"The flow '{run.flow}' no longer exists.")
-    ahead = reachable(plan, run)
     edits = _edits(plan, current) if edited and current else {}
+    ahead = reachable(plan, run) if edits or stale else set()
     for path, step in plan.steps.items():
         if path not in ahead:
             continue

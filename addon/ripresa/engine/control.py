@@ -9,6 +9,7 @@ from ripresa.engine import (
     compatibility,
     ending,
     evidence,
+    failure,
     ledger,
     migration,
     questions,
@@ -158,7 +159,7 @@ def _resolve(world: World, command: commands.Resolve, sender: Sender) -> Reply:
 def skip_held_step(world: World, run: Run, strand: Strand) -> None:
     """Cleanup cannot be cancelled, but it can leave out a step."""
     cursor = Cursor(world, run, strand)
-    ending.unwind(cursor, len(strand.frames) - 1)
+    failure.leave(cursor, len(strand.frames) - 1)
     cursor.skip()
     strands.wake(world, run, strand)
 

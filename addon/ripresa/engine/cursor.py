@@ -197,8 +197,11 @@ class Cursor:
         due = self.run.timers.get(strands.timer(kind, self.strand))
         return None if due is None else max(due - self.world.now, 0.0)
 
-    def finish(self, result: Any = None, *, output: Any = None) -> None:
-        """Completes the step: charges it, stores its result and moves to the next."""
+    def finish(self, result: Any = None, *, output: Any = None, counted: bool = False) -> None:
+        """Completes the step: charges it, stores its result and moves to the next.
+
+        `counted`: a step inside it has used up the transition that it reserved.
+        """
         run, step = self.run, self.step
         charge = HANDLERS[type(step)].charge
         if charge is Charge.AT_END:
@@ -210,9 +213,9 @@ class Cursor:
             size = len(to_json(result)) if result is not None else 0
         if charge is Charge.AT_END:
             self.spend(step.cost_units or 0)
-        if charge is not Charge.NEVER:
+        if charge is not Charge.NEVER and not counted:
             self.count_transition()
-        if step.undo and not self.exempt:
+        if step.undo and not self.exempt and "unsent" not in (self.state or ()):
             self._remember_undo()
         if result is not None:
             output = result if size <= MAX_LOGGED_BYTES else {"omitted_bytes": size}

@@ -57,6 +57,10 @@ class Phase(StrEnum):
     SETTLED = "settled"
 
 
+# The phases from which the next move is a send.
+UNSENT = (Phase.READY, Phase.WITNESSING, Phase.RESTING)
+
+
 @dataclass(slots=True)
 class Reading:
     """What a driver learnt about an effect's target."""

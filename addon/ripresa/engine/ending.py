@@ -60,9 +60,8 @@ def remove(world: World, run: Run, strand: Strand, *, cut_short: bool = False) -
     cursor = Cursor(world, run, strand)
     unwind(cursor, 0)
     cursor.reset_step()
-    if cut_short and not run.ending:
-        # The run goes on without it, so nothing else would switch off what it switched on.
-        debts.pay(world, run, strand=strand.id, under=f"{strand.frames[0].block}/")
+    if cut_short and (strand.role is Role.CLEANUP or not run.ending):
+        debts.pay_for_branch(world, run, strand)
     for debt in run.debts:
         if debt.strand == strand.id and strand.parent is not None:
             debt.strand = strand.parent
@@ -97,8 +96,13 @@ def end(
     run: Run,
     kind: Literal["completed", "failed", "cancelled", "replaced"],
     error: Failure | None = None,
+    *,
+    on_purpose: bool = False,
 ) -> None:
-    """Stops the run's steps and begins its cleanup. The first ending stands."""
+    """Stops the run's steps and begins its cleanup. The first ending stands.
+
+    `on_purpose`: a `stop` or a condition completes it before its last step.
+    """
     if run.ending:
         return
     run.ending = Ending(kind, error and replace(error))
@@ -122,7 +126,7 @@ def end(
             if effect and not effect.order.safe:
                 remove(world, run, strand)
     if kind == "completed":
-        run.debts = []
+        debts.write_off(run, on_purpose=on_purpose)
         for number in range(run.undos):
             run.take(f"undo:{number + 1}")
         run.undos = 0
@@ -165,7 +169,8 @@ def _finish(world: World, run: Run, ending: Ending) -> None:
         strand = waiter and waiter.strands.get(strand_id)
         if waiter and strand and (state := strand.frames[-1].state) and state.get("token") == token:
             state["ended"].append(run.id)
-            if strand.wait:
+            waiter.touch(strand)
+            if strand.wait and not strand.failure:
                 strands.inherit_lateness(world, strand, run.late, strand.wait.since)
-            strands.wake(world, waiter, strand)
+                strands.wake(world, waiter, strand)
     run.awaited_by = []

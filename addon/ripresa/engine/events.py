@@ -196,7 +196,7 @@ def on_crash(world: World, run: Run) -> None:
     if run.crashes >= MAX_CRASHES and run.ending:
         for strand in list(run.strands.values()):
             if strand.role is Role.CLEANUP and strand.parent is None:
-                ending.remove(world, run, strand)
+                ending.remove(world, run, strand, cut_short=True)
         run.crashes = 0
     elif run.crashes >= MAX_CRASHES:
         quarantine(world, run, "crash_loop", f"Ripresa crashed {run.crashes} times on this run.")
@@ -210,12 +210,8 @@ def on_restored(world: World, run: Run) -> None:
         if strand.wait and strand.wait.kind == "approval":
             ask_anew(world, run, strand)
         elif (effect := ledger.effect_of(cursor)) and effect.phase is not Phase.SETTLED:
-            # Anything may have happened since the backup, so old readings prove nothing.
-            effect.witness_before = None
+            evidence.presume_sent(cursor, effect)
             run.record(effect)
-            if not effect.sends and effect.order.effect_class == "once":
-                evidence.presume_sent(cursor, effect)
-                strands.wake(world, run, strand)
     message = "The journal was restored from a backup. The run may have gone further since."
     quarantine(world, run, "restored", message)
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from ripresa.engine import ledger, questions, recovery, strands, targets
 from ripresa.engine.cursor import Cursor
-from ripresa.engine.effect import Effect, Outcome, Phase, Progress, Reading
+from ripresa.engine.effect import UNSENT, Effect, Outcome, Phase, Progress, Reading
 from ripresa.engine.intents import Notice
 from ripresa.engine.recovery import Evidence, Verdict
 from ripresa.engine.run import Role
@@ -205,11 +205,14 @@ def listen(cursor: Cursor, effect: Effect) -> None:
 
 def presume_sent(cursor: Cursor, effect: Effect) -> None:
     """A restored journal is behind the world: a one-shot effect may have gone out since."""
-    if effect.order.effect_class == "once" and not effect.sends:
+    # Old readings prove nothing either.
+    effect.witness_before = None
+    if effect.order.effect_class == "once" and effect.phase in UNSENT:
         ledger.enter_phase(cursor, effect, Phase.CHECKING)
-        effect.sends, effect.forgiven, effect.expired = 1, 1, True
-        effect.witness_before = None
+        effect.sends = effect.forgiven = max(effect.sends, 1)
+        effect.expired = True
         targets.rank(cursor.world, effect)
+        strands.wake(cursor.world, cursor.run, cursor.strand)
 
 
 def doubt(cursor: Cursor, effect: Effect) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from ripresa.engine import budget, debts, ending, ledger, strands
 from ripresa.engine.cursor import HANDLERS, Charge, Cursor
 from ripresa.engine.errors import STOPPED, BudgetError, Cancellation, Failure, StepError
+from ripresa.engine.intents import Notice
 from ripresa.engine.run import Role
 from ripresa.engine.steps import groups
 from ripresa.language.steps.base import EffectStep
@@ -31,13 +32,19 @@ def fail(cursor: Cursor, error: StepError) -> None:
     strand.failure = failure
     run.reserve(strand, False)
     if strand.parent is not None:
+        # The other branches may go on for hours.
+        ledger.interrupt(cursor)
+        debts.pay_for_branch(world, run, strand)
         run.clear_timer(strands.timer("wait", strand))
         strands.park(world, run, strand, "failed")
         groups.branch_failed(cursor)
     elif strand.role is not Role.MAIN:
+        if strand.role is Role.DEBT and failure.code != "unconfirmed":
+            message = f"An owed 'off' ({failure.step}) could not be sent: {failure.message}"
+            world.emit(Notice("alert", run.id, run.flow, message))
         ending.remove(world, run, strand)
     elif failure.code == STOPPED:
-        ending.end(world, run, "completed")
+        ending.end(world, run, "completed", on_purpose=True)
     else:
         ending.end(world, run, "failed", failure)
 
@@ -51,7 +58,7 @@ def _catch(cursor: Cursor, failure: Failure, result: Any) -> bool:
         if step is None or failure.code == STOPPED:
             continue
         if depth < top and HANDLERS[type(step)].catches:
-            _leave(cursor, depth)
+            leave(cursor, depth)
             strand.news = {"failure": asdict(failure)}
             return True
         # An effect spends its attempts itself, under one correlation ID.
@@ -69,9 +76,10 @@ def _catch(cursor: Cursor, failure: Failure, result: Any) -> bool:
     return False
 
 
-def _leave(cursor: Cursor, depth: int) -> None:
+def leave(cursor: Cursor, depth: int) -> None:
+    """Gives up the step at `depth`, and sends the "offs" that it would have come to."""
     ending.unwind(cursor, depth)
-    debts.pay(cursor.world, cursor.run, strand=cursor.strand.id, under=f"{cursor.frame.path}/")
+    debts.pay(cursor.world, cursor.run, strand=cursor.strand, under=f"{cursor.frame.path}/")
 
 
 def _go_on(cursor: Cursor, depth: int, result: Any) -> None:
@@ -84,7 +92,7 @@ def _go_on(cursor: Cursor, depth: int, result: Any) -> None:
         cursor.assign({cursor.step.response_variable: result})
     if counts:
         cursor.count_transition()
-    _leave(cursor, depth)
+    leave(cursor, depth)
     cursor.skip()
 
 

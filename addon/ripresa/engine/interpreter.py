@@ -158,7 +158,7 @@ def _leave_block(cursor: Cursor) -> None:
     elif strand.parent is not None:
         groups.branch_ended(cursor)
     elif strand.role is Role.MAIN:
-        ending.end(world, run, "completed")
+        ending.end(world, run, "completed", on_purpose="left_early" in cursor.news)
     else:
         ending.remove(world, run, strand)
 

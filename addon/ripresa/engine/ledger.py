@@ -11,6 +11,7 @@ from ripresa.engine.errors import INTERRUPTED
 from ripresa.engine.intents import Drive, Notice
 from ripresa.engine.run import Frame, Role, Run
 from ripresa.language.steps.base import EffectStep, Retry
+from ripresa.language.values import Duration, TemplateError
 
 DEFAULT_ATTEMPTS = 3
 DEFAULT_BACKOFF_S = 1.0
@@ -94,11 +95,18 @@ def attempts_left(cursor: Cursor, effect: Effect) -> bool:
     return effect.sends - effect.forgiven < (retry.attempts if retry else DEFAULT_ATTEMPTS)
 
 
+def _seconds_or(cursor: Cursor, duration: Duration | None, default_s: float) -> float:
+    """These are read while handling a failure, which must not fail in its turn."""
+    try:
+        return float(cursor.render(duration)) if duration and duration.is_local else default_s
+    except TemplateError as error:
+        cursor.log("error", {"code": "template_error", "message": str(error)})
+        return default_s
+
+
 def backoff_s(cursor: Cursor, failures: int, retry: Retry | None = None) -> float:
     retry = retry or cursor.step.retry
-    first_s = DEFAULT_BACKOFF_S
-    if retry and retry.backoff and retry.backoff.is_local:
-        first_s = cursor.render(retry.backoff)
+    first_s = _seconds_or(cursor, retry.backoff if retry else None, DEFAULT_BACKOFF_S)
     doubled_s: float = first_s * 2 ** min(max(failures - 1, 0), 30)
     return min(doubled_s, max(first_s, MAX_BACKOFF_S))
 
@@ -181,8 +189,7 @@ def detach(cursor: Cursor, effect: Effect) -> Cursor:
     if not effect.order.safe:
         run.set_timer(strands.timer("give_up", heir), world.now + cursor.plan.late_after_s)
     elif not effect.step.startswith("finally/"):
-        limit = step.give_up_after
-        limit_s = cursor.render(limit) if limit and limit.is_local else GIVE_UP_SAFE_S
+        limit_s = _seconds_or(cursor, step.give_up_after, GIVE_UP_SAFE_S)
         run.set_timer(strands.timer("give_up", heir), world.now + limit_s)
     return Cursor(world, run, heir)
 

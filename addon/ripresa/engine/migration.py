@@ -1,6 +1,6 @@
 """Moving a quarantined run onto its flow's present definition, by the `id` of its steps."""
 
-from ripresa.engine import compatibility, ledger, questions, strands
+from ripresa.engine import compatibility, debts, ledger, questions, strands
 from ripresa.engine.cursor import Cursor
 from ripresa.engine.errors import Refusal
 from ripresa.engine.plan import OPENING, Plan, split
@@ -28,6 +28,7 @@ def migrate(world: World, run: Run) -> None:
             raise _refuse("its branches no longer belong together")
     _check_nothing_repeats(old, new, ahead_before, compatibility.reachable(new, run))
     run.definition, run.accepted_definition = new.hash, None
+    run.debts = debts.inherited(run.debts)
     run.pins = compatibility.pins_for(world, new) | run.pins
     run.log(world.now, "migrated", None, {"from": old.hash, "to": new.hash})
 

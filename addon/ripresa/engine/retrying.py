@@ -5,7 +5,7 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from ripresa.engine import compatibility, starting, strands
+from ripresa.engine import compatibility, starting, strands, targets
 from ripresa.engine.effect import Effect
 from ripresa.engine.errors import Refusal
 from ripresa.engine.run import OCCUPYING, Lateness, Run, Status, Strand
@@ -37,6 +37,9 @@ def retry(world: World, run: Run, late: Lateness) -> None:
     for effect in frozen.effects:
         run.effects[effect.number] = effect
         run.record(effect)
+        if effect.order.effect_class == "set":
+            # It is wanted anew, and must not give way to the "off" that the failure paid.
+            targets.rank(world, effect)
     for strand in frozen.strands:
         run.strands[strand.id] = strand
         # A branch is woken by its parent, which counts it first.

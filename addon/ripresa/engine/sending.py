@@ -65,6 +65,8 @@ def perform(
     _checked(cursor, result, effect.code or effect.status, fatal=effect.fatal)
     if effect.status != "skipped":
         debts.discharge(run, effect.order)
+    if not effect.sends and cursor.state is not None:
+        cursor.state["unsent"] = True
     ledger.forget(cursor, effect)
     return result
 
@@ -92,6 +94,9 @@ def _checked(
 
 
 def _move(cursor: Cursor, effect: Effect) -> None:
+    if effect.phase not in (Phase.CHECKING, Phase.READY, Phase.SETTLED):
+        # Returning would enter the step again and again, for ever.
+        raise RuntimeError(f"An effect was woken while {effect.phase}.")
     if effect.phase is Phase.CHECKING:
         evidence.check(cursor, effect)
     if effect.phase is Phase.READY:
@@ -117,6 +122,8 @@ def _prepare(cursor: Cursor, describe: Callable[[], Order]) -> Effect | None:
     if not wanted:
         order.cost_units = 0
     cursor.check_spending(order.cost_units, order.tokens)
+    if run.restored and wanted:
+        debts.incur(cursor, order)
 
     cursor.spend(order.cost_units)
     if cursor.state is None:
@@ -230,8 +237,7 @@ def _send(cursor: Cursor, effect: Effect) -> None:
     repeated_read = order.effect_class == "read" and effect.sends > 0
     cost = order.cost_units if repeated_read else 0
     cursor.check_spending(cost, order.tokens)
-    if not cursor.exempt and not effect.sends:
-        debts.incur(cursor, order)
+    debts.incur(cursor, order)
     cursor.spend(cost, order.tokens)
     if order.safe:
         debts.discharge(cursor.run, order)

@@ -5,7 +5,7 @@ from hashlib import sha256
 from json import dumps
 from typing import Any
 
-from ripresa.engine import compatibility, ending, strands
+from ripresa.engine import compatibility, debts, ending, strands
 from ripresa.engine.cursor import Cursor
 from ripresa.engine.errors import BudgetError, Failure, Needed, Refusal, StepError
 from ripresa.engine.plan import OPENING, Plan
@@ -172,13 +172,13 @@ def _replace_others(world: World, run: Run) -> None:
         old = world.run(run_id)
         # A held run stays for its answer, unless its "off" would cut the new run short.
         if old and not old.ending and (old.status not in HELD or old.debts):
-            run.debts += old.debts
+            run.debts += debts.inherited(old.debts)
             old.debts = []
             ending.end(world, old, "replaced", Failure("replaced", f"Replaced by run {run.id}."))
 
 
 def begin(world: World, run: Run) -> None:
-    run.status = Status.RUNNING
+    run.status, run.queued = Status.RUNNING, False
     run.started = compatibility.has_opened(run)
     run.changes.any = True
     if timeout := world.plan(run.definition).flow.timeout:
@@ -190,7 +190,6 @@ def dequeue(world: World, run: Run, late: Lateness) -> bool:
     flow = world.plan(run.definition).flow
     if world.count(run.flow, OCCUPYING) >= (flow.max if flow.mode == "parallel" else 1):
         return False
-    run.queued = False
     for strand in run.strands.values():
         strands.inherit_lateness(world, strand, late, run.created_at)
         strands.wake(world, run, strand)

@@ -36,11 +36,17 @@ def obstacle(world: World, effect: Effect) -> tuple[str, float | None] | None:
             target = world.target(name)
             if target.holder == effect.correlation_id:
                 continue
-            if target.holder:
+            if target.holder and _can_release(world, target.holder):
                 return name, None
             if target.quiet_at > world.now:
                 return name, target.quiet_at - world.now
     return None
+
+
+def _can_release(world: World, correlation_id: str) -> bool:
+    """A run whose checkpoint was lost has forgotten the targets that it holds."""
+    run = world.peek(correlation_id.partition("-")[0])
+    return run is not None and correlation_id in (e.correlation_id for e in run.effects.values())
 
 
 def claim(world: World, effect: Effect) -> None:

@@ -70,6 +70,9 @@ class World(Protocol):
     def run(self, run_id: str) -> Run | None:
         """The run, which is advanced and stored before the event is over."""
 
+    def peek(self, run_id: str) -> Run | None:
+        """For reading only."""
+
     def add(self, run: Run) -> None: ...
 
     def next_unsettled(self) -> Run | None:

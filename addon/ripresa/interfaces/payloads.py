@@ -1,5 +1,6 @@
 """Turns what someone sent into a command, or says exactly what is wrong with it."""
 
+from math import isinf
 from typing import Any
 
 from pydantic import ValidationError
@@ -27,21 +28,20 @@ def parse_json(payload: bytes) -> Any:
         if "recursion limit" in str(error):
             raise too_deep from error
         raise Refusal("invalid_command", f"The payload is not JSON: {error}.") from error
-    if payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _is_too_deep(value):
-        raise too_deep
-    return value
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        # JSON has no infinity, so 1e999 could not be stored.
+        if any(isinstance(node, float) and isinf(node) for node in level):
+            raise Refusal("invalid_command", "The payload holds a number that is too large.")
+        nested = [node for node in level if isinstance(node, dict | list)]
+        if not nested:
+            return value
         level = [
             child
-            for node in level
+            for node in nested
             for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, dict | list)
         ]
-    return bool(level)
+    raise too_deep
 
 
 def command_from(verb: str, fields: Any) -> Command:

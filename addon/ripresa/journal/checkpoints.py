@@ -94,7 +94,8 @@ def writes_for(run: Run, epoch: int) -> list[Write]:
     data = _dump(_RECORD, run)
     moving = (run.definition, encode(run.pins), run.key, run.updated_at, epoch, CHECKPOINT_VERSION)
     writes: list[Write]
-    if run.status is run.stored_status:
+    # A finished run with an effect still pending ages from its last change.
+    if run.status is run.stored_status and not run.finished:
         # This leaves the indexes alone, which is a third of what a step would write.
         writes = [(_UPDATE_RUN, *moving, data, run_id)]
     else:

@@ -97,8 +97,7 @@ class Transaction:
         return run
 
     def peek(self, run_id: str) -> Run | None:
-        """For reading only."""
-        return self._store.run(run_id, keep=False)
+        return self.runs.get(run_id) or self._store.run(run_id, keep=False)
 
     def add(self, run: Run) -> None:
         self.runs[run.id] = self._unsettled[run.id] = run

@@ -27,6 +27,7 @@ def _start(cursor: Cursor, flow: str, inputs: Any) -> list[str]:
             request = starting.Start(flow, entry, None, parent.id, cursor.strand.late, parent.id)
             run = starting.prepare(world, request)
             if isinstance(run, Run) and (not run.key or keys.setdefault(run.key, run.id) == run.id):
+                run.restored = parent.restored
                 runs.append(run)
                 for payer in payers:
                     limits = world.plan(payer.definition).flow.budget
@@ -66,7 +67,14 @@ def start_flows(cursor: Cursor, step: StartFlowsStep) -> None:
     if step.response_variable and isinstance(inputs, list):
         # The IDs must fit before any run starts.
         cursor.check_room({step.response_variable: [cursor.run.id] * len(inputs)})
-    cursor.finish(_start(cursor, flow, inputs))
+    ids = _start(cursor, flow, inputs)
+    if not _was_replaced(cursor):
+        cursor.finish(ids)
+
+
+def _was_replaced(cursor: Cursor) -> bool:
+    """Under `mode: restart`, starting a run may end the very run that starts it."""
+    return cursor.strand.id not in cursor.run.strands
 
 
 def _await(cursor: Cursor, ids: list[str]) -> dict[str, Any]:
@@ -108,6 +116,8 @@ def run_flow(cursor: Cursor, step: RunFlowStep) -> None:
         budget.check_transition(cursor.run, cursor.limits)
         cursor.check_spending(step.cost_units or 0)
         [child_id] = _start(cursor, flow, [given])
+        if _was_replaced(cursor):
+            return
         cursor.state = {"child": child_id, **_await(cursor, [child_id])}
         child = world.run(child_id)
         assert child is not None

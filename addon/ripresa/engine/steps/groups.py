@@ -73,6 +73,7 @@ def for_each(cursor: Cursor, step: ForEachStep) -> None:
     _revive_branches(cursor, state)
     needed, every = wins_needed(loop.until, state["count"]), loop.until == "all"
     if state.pop("stopped", False):
+        ending.unwind(cursor, len(cursor.strand.frames) - 1)
         raise StepError(STOPPED, "", fatal=True)
     if state["won"] >= needed:
         names = [f"result:{state['group']}:{slot}" for slot in range(state["next"])]

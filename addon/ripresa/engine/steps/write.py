@@ -8,7 +8,7 @@ from ripresa.engine import ledger, sending, strands
 from ripresa.engine.compatibility import DEPENDENCIES, Dependency
 from ripresa.engine.cursor import Charge, Cursor, handles
 from ripresa.engine.debts import SWITCHING, Switching
-from ripresa.engine.effect import Order, Phase
+from ripresa.engine.effect import UNSENT, Order, Phase
 from ripresa.engine.steps import write_order
 from ripresa.language.steps.write import WriteStep
 from ripresa.language.values import Value
@@ -26,6 +26,11 @@ def describe(cursor: Cursor, step: WriteStep, remaining_s: float | None = None) 
     order.askable = bool(step.write.confirm and step.write.confirm.query)
     if step.write.for_:
         order.switches = "on"
+        off = cursor.plan.steps[f"{cursor.frame.path}/write/off/0"]
+        assert isinstance(off, WriteStep)
+        # The two are one switch, even on different topics or in differently shaped payloads.
+        if set(named := describe(cursor, off).targets).isdisjoint(order.targets):
+            order.targets += named
     return order
 
 
@@ -42,7 +47,7 @@ def _write_for(cursor: Cursor, step: WriteStep, duration: Value) -> None:
     if "report" not in state:
         _switch_on(cursor, step, duration, state)
     elif state.get("off"):
-        cursor.finish(state["report"])
+        cursor.finish(state["report"], counted=True)
     elif left_s := cursor.time_left_s("for"):
         cursor.park("delay", seconds=left_s)
     else:
@@ -51,6 +56,8 @@ def _write_for(cursor: Cursor, step: WriteStep, duration: Value) -> None:
 
 
 def _switch_on(cursor: Cursor, step: WriteStep, duration: Value, state: dict[str, Any]) -> None:
+    if cursor.news.get("retry") and not cursor.time_left_s("for"):
+        state.pop("timed", None)
     # The time counts from the first send, so a resend asks only for what is left of it.
     left_s = (cursor.time_left_s("for") or 0) if state.get("timed") else cursor.render(duration)
     effect = ledger.effect_of(cursor)
@@ -58,13 +65,13 @@ def _switch_on(cursor: Cursor, step: WriteStep, duration: Value, state: dict[str
         ledger.settle(cursor, effect, "skipped", "late", "Its time was up before it showed.")
     result = sending.perform(cursor, lambda: describe(cursor, step, left_s), refresh=True)
     effect = ledger.effect_of(cursor)
-    if effect and effect.sends and not state.get("timed"):
+    if effect and effect.phase not in UNSENT and not state.get("timed"):
         cursor.state = state = {"timed": True}
         cursor.run.set_timer(strands.timer("for", cursor.strand), cursor.world.now + left_s)
-    if result and state.get("timed"):
-        state["report"] = result.report()
-    elif result:
+    if result and "unsent" in (cursor.state or ()) and not state.get("timed"):
         cursor.finish(result.report())
+    elif result:
+        cursor.state = state | {"report": result.report()}
 
 
 def _may_switch(step: WriteStep, direction: str) -> bool:

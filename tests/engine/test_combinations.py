@@ -1,0 +1,120 @@
+"""Branches, children, restores, damage and a full disk, each combined with something else."""
+
+import sqlite3
+from contextlib import closing
+
+from rig.steps import FAIL, block, feed, flow, say
+from rig.steps import valve as switch
+from ripresa.drill.devices.device import Fault
+
+
+def restore(home, backup):
+    home.kill()
+    with closing(backup):
+        home.disk.restore(backup)
+    home.start(restored=True)
+
+
+def test_a_branch_that_has_failed_is_not_woken_by_a_run_that_it_waited_for(home):
+    home.flow("kid", flow("{delay: '{{ n }}'}", FAIL, mode="parallel"))
+    start = "{start_flows: {flow: kid, inputs: [{n: 1}, {n: 2}]}, response_variable: kids}"
+    slow = f"{{sequence: {block('{delay: 60}', say('slow'))}}}"
+    wait = "{wait_for_flows: {runs: '{{ kids }}'}}"
+    run = home.run_flow(flow(start, f"{{parallel: [{wait}, {slow}]}}"))
+    home.wait(70)
+    assert (home.error(run), home.sent("log")) == ("child_failed", ["slow"])
+
+
+def test_a_branch_that_fails_between_two_sends_frees_the_feeder(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    breaking = "{sequence: [{delay: 5}, {variables: {n: 0}}, {delay: 3600}]}"
+    home.flow("other", flow(feed()))
+    home.run_flow(flow(f"{{parallel: [{feed(only_if='{{ 1 / n > 0 }}')}, {breaking}]}}"), n=1)
+    home.wait(60)
+    other = home.dispatch("other")
+    home.wait(60)
+    assert (home.status(other), feeder.feeds) == ("completed", 1)
+
+
+def test_a_step_that_was_never_sent_is_not_undone(home):
+    undo = [{"write": {"topic": "log", "payload": "undo"}}]
+    home.run_flow(flow(say("do", only_if="{{ false }}", undo=undo), FAIL))
+    assert home.sent("log") == []
+
+
+def test_a_restored_runs_children_doubt_their_one_shots_too(home, feeder):
+    home.flow("kid", flow(feed()))
+    run = home.run_flow(flow("{delay: 60}", "{run_flow: {flow: kid}}"))
+    backup = home.disk.back_up()
+    home.wait(70)
+    restore(home, backup)
+    home.resolve(run, "continue")
+    home.wait(60)
+    assert (home.retained("attention")["held"][0]["cause"], feeder.feeds) == ("in_doubt", 1)
+
+
+def test_a_resend_that_was_due_at_the_backup_is_in_doubt_after_a_restore(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    run = home.run_flow(flow(feed(retry={"attempts": 3, "backoff": 60}), feed(2)))
+    home.wait(30)
+    backup = home.disk.back_up()
+    home.wait(60)
+    restore(home, backup)
+    home.resolve(run, "continue")
+    home.wait(90)
+    assert (home.cause(run), feeder.portions) == ("in_doubt", 3)
+
+
+def test_a_restore_does_not_ask_about_one_late_step_twice(home):
+    run = home.run_flow(flow("{delay: 5}", say("x", late="ask")))
+    home.restart(3600)
+    restore(home, home.disk.back_up())
+    home.resolve(run, "continue")
+    home.resolve(run, "run")
+    assert (home.status(run), home.retained("attention")["count"]) == ("completed", 0)
+
+
+def test_an_unreadable_run_does_not_keep_the_feeder_for_ever(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    broken = home.run_flow(flow(feed(), mode="parallel"))
+    home.kill()
+    with closing(sqlite3.connect(home.journal_path)) as journal, journal:
+        journal.execute("UPDATE strands SET data = '{' WHERE run_id = ?", [broken])
+    home.restart(60)
+    sound = home.dispatch("test")
+    assert (home.status(sound), feeder.feeds) == ("completed", 1)
+
+
+def test_a_flow_may_replace_itself_from_inside_a_branch(home):
+    again = "{start_flows: {flow: test, inputs: [{n: '{{ n - 1 }}'}]}, response_variable: ids}"
+    text = flow(
+        "{condition: '{{ n > 0 }}'}", say("{{ n }}"), f"{{parallel: [{again}]}}", mode="restart"
+    )
+    run = home.run_flow(text, n=2)
+    assert (home.error(run), home.sent("log")) == ("replaced", ["2", "1"])
+
+
+def test_a_finished_runs_topics_are_cleared_though_its_off_was_pending_for_hours(home, valve):
+    run = home.run_flow(flow("{delay: 5}", finally_=[switch("OFF")]))
+    valve.go_offline()
+    home.wait(2 * 3600)
+    valve.come_online()
+    home.wait(3700)
+    assert not home.retained(f"runs/{run}/state")
+
+
+def test_pausing_runs_that_wait_for_each_other_hangs_nothing(home):
+    hear = "{wait_for_signal: {name: peer}, response_variable: peer}"
+    wait = "{wait_for_flows: {runs: '{{ peer }}'}}"
+    first = home.run_flow(flow(hear, wait, mode="parallel"))
+    second = home.dispatch("test")
+    home.command("signal", run_id=first, name="peer", data=second)
+    home.command("signal", run_id=second, name="peer", data=first)
+    assert home.command("pause", flow="test")["ok"]
+
+
+def test_a_number_too_large_to_store_is_refused(home):
+    home.flow("test", flow(say("{{ n }}")))
+    home.start()
+    home.publish("ripresa/cmd/dispatch", '{"flow": "test", "input": {"n": [1e999]}}')
+    assert ("invalid_command" in home.sent("ripresa/reply")[0], home.sent("log")) == (True, [])
