@@ -1,11 +1,18 @@
 """Branches, children, restores, damage and a full disk, each combined with something else."""
 
+import asyncio
+import json
 import sqlite3
 from contextlib import closing
+
+import pytest
 
 from rig.steps import FAIL, block, feed, flow, say
 from rig.steps import valve as switch
 from ripresa.drill.devices.device import Fault
+from ripresa.engine.commands import Signal
+from ripresa.engine.control import MAX_EARLY_SIGNALS
+from ripresa.engine.world import Policy
 
 
 def restore(home, backup):
@@ -118,3 +125,84 @@ def test_a_number_too_large_to_store_is_refused(home):
     home.start()
     home.publish("ripresa/cmd/dispatch", '{"flow": "test", "input": {"n": [1e999]}}')
     assert ("invalid_command" in home.sent("ripresa/reply")[0], home.sent("log")) == (True, [])
+
+
+def test_a_restart_that_waited_in_the_broker_is_as_late_as_any_command(home, feeder):
+    run = home.run_flow(flow("{delay: 1}", feed()))
+    home.restart(restored=True)
+    hold_id = home.state(run)["attention"]["hold_id"]
+    home.wait(5)
+    home.kill()
+    home.command("resolve", hold_id=hold_id, choice="restart")
+    home.restart(3600)
+    home.wait(30)
+    assert feeder.feeds == 0
+    assert [held["cause"] for held in home.retained("attention")["held"]] == ["late"]
+
+
+def test_a_clock_that_goes_back_does_not_block_the_feeder(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    home.run_flow(flow(feed()))
+    home.wait(60)
+    home.clock_error_s = -3600
+    assert (home.status(home.dispatch("test")), feeder.feeds) == ("completed", 2)
+
+
+@pytest.mark.parametrize(("full_s", "cause", "feeds"), [(60, None, 1), (700, "late", 0)])
+def test_the_time_that_a_full_disk_kept_news_waiting_counts_as_lateness(
+    home, valve, feeder, full_s, cause, feeds
+):
+    valve.inject(Fault.DELIVER_LATE)
+    run = home.run_flow(flow(switch("ON", retry={"attempts": 9}), feed()))
+    home.disk.is_full = True
+    home.wait(full_s)
+    home.disk.is_full = False
+    home.wait(30)
+    assert (home.cause(run), feeder.feeds) == (cause, feeds)
+
+
+def test_a_trigger_that_a_full_disk_kept_waiting_is_late(home, feeder):
+    jobs = []
+
+    def watch(job):
+        jobs.append(job)
+        return lambda: None
+
+    home.plugs.append(lambda runtime, _: runtime.around.watchers.update(mqtt=watch))
+    run = home.run_flow(flow("{wait_for_trigger: {trigger: mqtt, topic: bell}}", feed()))
+    home.disk.is_full = True
+    jobs[0].fire({}, None)
+    home.wait(700)
+    home.disk.is_full = False
+    home.wait(30)
+    assert (home.cause(run), feeder.feeds) == ("late", 0)
+
+
+def test_a_step_that_an_outage_put_off_past_midnight_is_charged_to_the_new_day(home):
+    home.policy = Policy(daily_cost_units=1)
+    run = home.run_flow(flow(say("today"), "{delay: 60}", say("tomorrow")))
+    home.restart(86400)
+    assert (home.status(run), home.retained("budget")["cost_units"]) == ("completed", 1)
+
+
+def test_an_off_that_is_refused_at_once_backs_off_even_with_a_backoff_of_zero(home, valve):
+    step = json.loads(switch("OFF", retry={"attempts": 2, "backoff": 0}))
+    step["write"]["confirm"]["refused"] = "{{ value == 'ON' }}"
+    valve.switch_by_hand(True)
+    valve.inject(Fault.INNER_FAILURE, 1000)
+    home.run_flow(flow(json.dumps(step)))
+    home.wait(600)
+    assert 2 < len(valve.commands) < 20
+
+
+def test_a_refused_command_spoils_nothing_that_its_batch_publishes(home):
+    run = home.run_flow(flow("{wait_for_signal: {name: go}}"))
+    seen = []
+    home.runtime.on_commit.append(lambda changed: seen.extend(len(r.signals) for r, _ in changed))
+
+    async def flood():
+        signals = [Signal(run_id=run, name="other") for _ in range(MAX_EARLY_SIGNALS + 1)]
+        return await asyncio.gather(*map(home.runtime.execute, signals))
+
+    assert home.run(flood())[-1]["error"]["code"] == "overloaded"
+    assert max(seen) == MAX_EARLY_SIGNALS

@@ -140,7 +140,7 @@ def _resolve(world: World, command: commands.Resolve, sender: Sender) -> Reply:
         ending.end(world, run, "cancelled", Failure("cancelled", "Cancelled at a hold.", hold.step))
         run.late = replace(sender.late)
         if choice == "restart":
-            reply["new_run_id"] = starting.restart(world, run).id
+            reply["new_run_id"] = starting.restart(world, run, sender.late).id
     elif strand:
         cursor = Cursor(world, run, strand)
         if effect := ledger.effect_of(cursor):

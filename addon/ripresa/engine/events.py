@@ -160,6 +160,14 @@ def on_freed(world: World, run: Run, strand_id: int, key: str, late: Lateness | 
         strands.resume(world, run, strand)
 
 
+def on_kept_waiting(run: Run, seconds: float) -> None:
+    """The event that has just been applied is this old, and so is whatever it set going."""
+    for strand in run.strands.values():
+        if strand.wait is None and strand.late.seconds < seconds:
+            strand.late.seconds = seconds
+            run.touch(strand)
+
+
 def on_link(world: World, run: Run, link: str, up: bool) -> None:
     for effect in list(run.effects.values()):
         if effect.order.link != link:

@@ -107,6 +107,9 @@ def _seconds_or(cursor: Cursor, duration: Duration | None, default_s: float) -> 
 def backoff_s(cursor: Cursor, failures: int, retry: Retry | None = None) -> float:
     retry = retry or cursor.step.retry
     first_s = _seconds_or(cursor, retry.backoff if retry else None, DEFAULT_BACKOFF_S)
+    if retry and failures >= retry.attempts:
+        # Only what is never given up comes here, and it must not hammer its device.
+        first_s = max(first_s, DEFAULT_BACKOFF_S)
     doubled_s: float = first_s * 2 ** min(max(failures - 1, 0), 30)
     return min(doubled_s, max(first_s, MAX_BACKOFF_S))
 

@@ -133,11 +133,10 @@ def open_late(cursor: Cursor) -> None:
     ending.end(world, run, "cancelled", reason)
 
 
-def restart(world: World, old: Run) -> Run:
+def restart(world: World, old: Run, late: Lateness) -> Run:
     """A new run on the same input, to follow one that is being cancelled."""
-    run = prepare(
-        world, Start(old.flow, old.cells.get("input", {}), None, source=old.id), keyless=True
-    )
+    request = Start(old.flow, old.cells.get("input", {}), late=late, source=old.id)
+    run = prepare(world, request, keyless=True)
     assert isinstance(run, Run)
     admit(world, run, behind=True)
     return run

@@ -72,7 +72,8 @@ def mark_confirmed(world: World, effect: Effect) -> None:
         for name, rank in effect.ranks.items():
             target = world.target(name)
             if target.sent == rank:
-                target.quiet_at = effect.quiet_at
+                # Only the target's follows the clock's jumps.
+                target.quiet_at = min(target.quiet_at, effect.quiet_at)
 
 
 def release(world: World, effect: Effect, late: Lateness) -> None:

@@ -216,7 +216,8 @@ class Journal(Database):
         """Keeps every deadline as far off as it was at `before`, the clock having jumped."""
         self.write(Timers.update(due=Timers.due + seconds))
         shifted = Targets.update(quiet_at=Targets.quiet_at + seconds)
-        self.write(shifted.where(Targets.quiet_at > before))
+        # One that is over must not lie ahead again, after a jump back.
+        self.write(shifted.where(Targets.quiet_at > (before if seconds > 0 else 0)))
 
     def anchor_timers(self, *, trusted: bool) -> None:
         """Notes when timers are really due, before the clock is corrected under them."""

@@ -43,6 +43,8 @@ class Work:
     alone: bool = False
     # False for what comes up again by itself, as a timer does.
     repeatable: bool = True
+    # On the steady clock, when a journal that could not be written first kept it waiting.
+    kept_since: float | None = None
 
 
 @dataclass(slots=True)
@@ -121,7 +123,7 @@ class Loop:
         for _ in range(len(timed) + min(len(self._inbox), MAX_BATCH)):
             work = (timed or self._inbox).popleft()
             self._batch.works.append((work, None))
-            result = self._apply(work.apply)
+            result = self._apply(work.apply, work.kept_since)
             self._batch.works[-1] = (work, result)
             self._batch.urgent |= work.refusable or work.alone or isinstance(result, Needed)
             # Timers do not use up the time of the commands behind them.
@@ -132,11 +134,14 @@ class Loop:
         elif self._lazy_handle is None:
             self._lazy_handle = self._asyncio.call_later(LAZY_COMMIT_S, self._guarded, self._commit)
 
-    def _apply(self, apply: Callable[[Transaction], Any]) -> Any:
+    def _apply(self, apply: Callable[[Transaction], Any], kept_since: float | None = None) -> Any:
         """Stages one event, and whatever it sets free in other runs."""
         world = Transaction(self._shared)
         try:
             result = apply(world)
+            if kept_since is not None:
+                for run in world.runs.values():
+                    events.on_kept_waiting(run, self._shared.around.steady() - kept_since)
             interpreter.settle(world)
             changes = world.stage()
         except STORAGE_ERRORS:
@@ -250,6 +255,9 @@ class Loop:
         batch, self._batch = self._batch, Batch()
         works = [work for work, _ in batch.works] + list(self._inbox)
         self._inbox = deque(work for work in works if work.repeatable and not work.refusable)
+        for work in self._inbox:
+            if work.kept_since is None:
+                work.kept_since = self._shared.around.steady()
         self._turns.clear()
         self.stop()
         self.running = True

@@ -65,6 +65,8 @@ class Timekeeper:
         if self._alarm_due is not None and self._alarm_due > now and not self._journal.dirty:
             return []
         due = self._journal.due(now, TIMERS_PER_BATCH)
+        # The day ends first, so that overdue steps are charged to the day on which they run.
+        due.sort(key=lambda timer: timer[0] != journal.HOME)
         return [Work(partial(self._fire, *timer), repeatable=False) for timer in due]
 
     def _jump(self, jump_s: float, world: Transaction) -> None:

@@ -27,7 +27,6 @@ def _start(cursor: Cursor, flow: str, inputs: Any) -> list[str]:
             request = starting.Start(flow, entry, None, parent.id, cursor.strand.late, parent.id)
             run = starting.prepare(world, request)
             if isinstance(run, Run) and (not run.key or keys.setdefault(run.key, run.id) == run.id):
-                run.restored = parent.restored
                 runs.append(run)
                 for payer in payers:
                     limits = world.plan(payer.definition).flow.budget
@@ -43,6 +42,8 @@ def _start(cursor: Cursor, flow: str, inputs: Any) -> list[str]:
         payer.usage.started_workflows += len(runs)
         payer.changes.any = True
     for run in runs:
+        # The run that the backup has forgotten may have started this child already.
+        run.restored = parent.restored
         starting.admit(world, run)
     cursor.log("started", {"flow": flow, "runs": ids})
     return ids
