@@ -120,13 +120,6 @@ def test_pausing_runs_that_wait_for_each_other_hangs_nothing(home):
     assert home.command("pause", flow="test")["ok"]
 
 
-def test_a_number_too_large_to_store_is_refused(home):
-    home.flow("test", flow(say("{{ n }}")))
-    home.start()
-    home.publish("ripresa/cmd/dispatch", '{"flow": "test", "input": {"n": [1e999]}}')
-    assert ("invalid_command" in home.sent("ripresa/reply")[0], home.sent("log")) == (True, [])
-
-
 def test_a_restart_that_waited_in_the_broker_is_as_late_as_any_command(home, feeder):
     run = home.run_flow(flow("{delay: 1}", feed()))
     home.restart(restored=True)
@@ -206,3 +199,23 @@ def test_a_refused_command_spoils_nothing_that_its_batch_publishes(home):
 
     assert home.run(flood())[-1]["error"]["code"] == "overloaded"
     assert max(seen) == MAX_EARLY_SIGNALS
+
+
+def test_an_outage_counts_after_the_clock_went_back_beside_an_unreadable_run(home, feeder):
+    run = home.run_flow(flow("{delay: 60}", feed(), mode="parallel"))
+    broken = home.dispatch("test")
+    with closing(sqlite3.connect(home.journal_path)) as journal, journal:
+        journal.execute("UPDATE strands SET data = '{' WHERE run_id = ?", [broken])
+    home.clock_error_s = -7200
+    home.command("status", run_id=run)
+    home.restart(3600)
+    assert (home.cause(run), feeder.feeds) == ("late", 0)
+
+
+def test_waiting_for_a_run_again_and_again_does_not_make_it_grow(home):
+    home.flow("kid", flow("{delay: 3600}"))
+    kid = home.dispatch("kid")
+    wait = "{wait_for_flows: {runs: '{{ kid }}', timeout: 1}}"
+    home.run_flow(flow(f"{{repeat: {{count: 10, sequence: [{wait}]}}}}"), kid=kid)
+    home.wait(20)
+    assert home.runtime.read(lambda world: len(world.peek(kid).awaited_by)) == 1

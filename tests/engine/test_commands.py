@@ -83,6 +83,7 @@ def test_a_flood_is_refused_while_answers_still_get_through(home, monkeypatch):
     home.wait()
     codes = [json.loads(reply).get("error", {}).get("code") for reply in home.sent("ripresa/reply")]
     assert (codes.count("overloaded"), home.status(run)) == (80, "completed")
+    assert sum('"dropped"' in event for event in home.sent("ripresa/events")) == 80
 
 
 def test_an_answer_is_for_one_question(home):

@@ -42,3 +42,9 @@ def test_no_statement_reads_a_whole_table(tmp_path):
             scans = [row for row in plan if re.fullmatch(r"SCAN \w+", row[3])]
             # There are as many rows in `flows` as files in the folder.
             assert not scans or 'FROM "flows"' in sql, sql
+
+
+def test_a_new_journal_has_the_small_pages_that_spare_an_sd_card(tmp_path):
+    journal.Journal(tmp_path / "journal.db").close()
+    with closing(sqlite3.connect(tmp_path / "journal.db")) as file:
+        assert file.execute("PRAGMA page_size").fetchone() == (2048,)

@@ -9,7 +9,7 @@ from ripresa.engine.cursor import Cursor
 from ripresa.engine.effect import Effect, Order, Phase
 from ripresa.engine.errors import STOPPED, StepError
 from ripresa.engine.plan import Plan, split
-from ripresa.engine.run import Deferred, Role, Run, Strand
+from ripresa.engine.run import Deferred, Frame, Role, Run, Strand
 from ripresa.engine.world import World
 from ripresa.language.steps.base import Step
 from ripresa.language.values import TemplateError
@@ -27,6 +27,11 @@ class Switching:
 
 
 SWITCHING: dict[type[Step], Switching] = {}
+# A step's path, and the variables that it would have of its own.
+Later = tuple[str, dict[str, Any]]
+# For a kind of step that picks among its blocks as it goes. They count as later steps only while
+# it is inside one of them, and only as far as this adds them to the list.
+PICKING: dict[type[Step], Callable[[Any, Frame, list[Later]], list[Later]]] = {}
 # The strand of a debt from a replaced run, or from before a migration.
 INHERITED = 0
 
@@ -54,6 +59,36 @@ def _is_disabled(step: Step) -> bool:
     return step.enabled is not None and step.enabled.source is False
 
 
+def foresee(cursor: Cursor, path: str, own: dict[str, Any]) -> Order | None:
+    """What a step that switches would send. None if that depends on what does not exist yet."""
+    step, usual = cursor.plan.steps[path], cursor.strand.locals
+    cursor.strand.locals = usual | own
+    try:
+        order = SWITCHING[type(step)].describe(cursor, step)
+    except (TemplateError, StepError):
+        return None
+    finally:
+        cursor.strand.locals = usual
+    order.safe = order.safe or bool(getattr(step, "safe", None))
+    return order
+
+
+def _later(cursor: Cursor, owners: list[Strand], offs: dict[str, Switching]) -> list[Later]:
+    plan, here = cursor.plan, cursor.frame.path
+    later: list[Later] = [
+        (path, {})
+        for owner in owners
+        for path in plan.ahead(owner.frames, again=False)
+        if path in offs and path != here
+        if path.startswith(f"{here}/")
+        or not any(type(plan.steps[outer]) in PICKING for outer in plan.ancestors(path))
+    ]
+    for frame in cursor.strand.frames[:-1]:
+        if pick := PICKING.get(type(step := plan.steps[frame.path])):
+            later = pick(step, frame, later)
+    return [(path, own) for path, own in later if path in offs]
+
+
 def incur(cursor: Cursor, order: Order) -> None:
     """Call before an "on" is sent. It changes nothing until all that it needs is known."""
     run, plan = cursor.run, cursor.plan
@@ -63,26 +98,16 @@ def incur(cursor: Cursor, order: Order) -> None:
     offs = _offs(plan, owners[-1].frames[0].block)
     uncovered = set(order.targets) - {name for debt in run.debts for name in debt.targets}
     found = []
-    for owner in owners if offs and uncovered else ():
-        for path in plan.ahead(owner.frames, again=False):
-            step = plan.steps[path]
-            if not uncovered or path not in offs or path == cursor.frame.path:
-                continue
-            try:
-                later = offs[path].describe(cursor, step)
-            except (TemplateError, StepError):
-                # It depends on something that does not exist yet, so it is not about this "on".
-                continue
-            later.safe = later.safe or bool(getattr(step, "safe", None))
-            if _switches_off(later) and (shared := uncovered.intersection(later.targets)):
-                uncovered -= shared
-                seen = cursor.variables(plan.names(path) - {"run"})
-                block, index = split(path)
-                found.append(
-                    Deferred(
-                        plan.hash, block, index, seen, cursor.strand.id, sorted(shared), later.label
-                    )
-                )
+    for path, own in _later(cursor, owners, offs) if offs and uncovered else ():
+        later = foresee(cursor, path, own) if uncovered else None
+        if later and _switches_off(later) and (shared := uncovered.intersection(later.targets)):
+            uncovered -= shared
+            seen = cursor.variables(plan.names(path) - {"run"}) | own
+            block, index = split(path)
+            debtor = cursor.strand.id
+            found.append(
+                Deferred(plan.hash, block, index, seen, debtor, sorted(shared), later.label)
+            )
     for debt in run.debts:
         if debt.strand == INHERITED and set(debt.targets) <= set(order.targets):
             debt.strand = cursor.strand.id

@@ -58,7 +58,8 @@ def _catch(cursor: Cursor, failure: Failure, result: Any) -> bool:
         if step is None or failure.code == STOPPED:
             continue
         if depth < top and HANDLERS[type(step)].catches:
-            leave(cursor, depth)
+            # The step goes on, so it is the judge of which "offs" are due now.
+            ending.unwind(cursor, depth)
             strand.news = {"failure": asdict(failure)}
             return True
         # An effect spends its attempts itself, under one correlation ID.

@@ -28,6 +28,9 @@ def retry(world: World, run: Run, late: Lateness) -> None:
         raise Refusal("wrong_state", f"Run {run.id} is {run.status}. Only a failed run is retried.")
     if run.ending.undone:
         raise Refusal("wrong_state", f"Run {run.id} was undone. Start a new run instead.")
+    if run.ending.error and run.ending.error.limit == "max_state_bytes":
+        # The step may have acted before its result turned out too large, and would act again.
+        raise Refusal("budget_exceeded", f"Run {run.id} would pass max_state_bytes again.")
     plan = world.plan(run.definition)
     starting.check_room(world, run, 1)
     if plan.flow.mode != "parallel" and world.count(run.flow, OCCUPYING):

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,8 @@ class Database:
         size_bytes = self.path.stat().st_size if self.path.exists() else None
         if size_bytes == 0:
             raise sqlite3.DatabaseError("the file is empty")
+        if size_bytes is None:
+            self._create()
         version, known = self._peewee.pragma("user_version"), migrations()
         if self._peewee.pragma("application_id") != APPLICATION_ID and self._peewee.get_tables():
             raise JournalError(f"{self.path} is a database, but not a journal of Ripresa's.")
@@ -95,6 +98,16 @@ class Database:
             )
         if version < len(known):
             self._peewee.pragma("wal_checkpoint")
+
+    def _create(self) -> None:
+        """Under another name first, or a crash could leave an empty file, which is refused."""
+        partial = self.path.with_name(f"{self.path.name}.new")
+        partial.unlink(missing_ok=True)
+        with closing(sqlite3.connect(partial)) as new:
+            # The page size cannot change once the file is in WAL mode.
+            for name, value in PRAGMAS:
+                new.execute(f"PRAGMA {name} = {value}")
+        partial.replace(self.path)
 
     def _leave_untouched(self) -> None:
         """The last connection to close would fold the log into a file that we do not trust."""

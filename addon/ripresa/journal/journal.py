@@ -218,6 +218,13 @@ class Journal(Database):
         shifted = Targets.update(quiet_at=Targets.quiet_at + seconds)
         # One that is over must not lie ahead again, after a jump back.
         self.write(shifted.where(Targets.quiet_at > (before if seconds > 0 else 0)))
+        if seconds < 0:
+            # Or no outage would count as lateness until the clock had caught up with them.
+            data = Strands.data
+            for path in ("$.since", "$.wait.since"):
+                data = fn.json_replace(data, path, fn.json_extract(Strands.data, path) + seconds)
+            moved = Strands.update(since=Strands.since + seconds, data=data)
+            self.write(moved.where(fn.json_valid(Strands.data)))
 
     def anchor_timers(self, *, trusted: bool) -> None:
         """Notes when timers are really due, before the clock is corrected under them."""

@@ -69,7 +69,7 @@ class Intake:
         is_start = isinstance(command, commands.Dispatch)
         waiting = self._loop.backlog + self._asking + len(self._deferred)
         if waiting >= MAX_BACKLOG * (1 if is_start else 2):
-            reply_to(refused(Refusal("overloaded", "Too many commands are waiting. Try again.")))
+            done(Refusal("overloaded", "Too many commands are waiting. Try again."))
         else:
             self.submit(apply, done, refusable=True)
 

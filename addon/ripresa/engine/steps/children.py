@@ -86,7 +86,10 @@ def _await(cursor: Cursor, ids: list[str]) -> dict[str, Any]:
     token = cursor.run.next_number()
     for run in filter(None, runs):
         if not run.finished:
-            run.awaited_by.append((cursor.run.id, cursor.strand.id, token))
+            # A strand has one wait, so any earlier one of its own is over.
+            waiter = (cursor.run.id, cursor.strand.id)
+            run.awaited_by = [entry for entry in run.awaited_by if entry[:2] != waiter]
+            run.awaited_by.append((*waiter, token))
             run.changes.any = True
     ended = [run.id for run in filter(None, runs) if run.finished]
     return {"token": token, "ended": ended}
