@@ -1,0 +1,207 @@
+"""The routes under `/api/`. docs/command-line.md lists them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
+
+from ripresa.engine.commands import Sender
+from ripresa.engine.errors import Refusal
+from ripresa.engine.views import iso
+from ripresa.interfaces import overview, payloads, texts
+from ripresa.interfaces.panel import audit, flow_views, inbox, run_list
+from ripresa.interfaces.panel.backend import Backend, Json
+from ripresa.interfaces.panel.changes import Changes
+from ripresa.interfaces.panel.editing import Editor
+from ripresa.interfaces.panel.run_page import RunPages
+from ripresa.interfaces.panel.workshop import Workshop
+from ripresa.journal.artifacts import ArtifactError
+from ripresa.journal.browsing import LAST_NUMBER
+from ripresa.runtime.transaction import Transaction
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Call:
+    sender: Sender
+    path: Mapping[str, str]
+    query: dict[str, str]
+    body: bytes
+
+    def arguments(self, model: type[Arguments]) -> Arguments:
+        """Ingress refuses a URL that looks like an attack, so people's text may come as a body."""
+        return model.model_validate_json(self.body) if self.body else model(**self.query)
+
+
+class _Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Reference(_Arguments):
+    run: str
+
+
+class _Page(_Arguments):
+    before: run_list.Count = LAST_NUMBER
+
+
+class _Flow(_Arguments):
+    flow: str
+
+
+class _Draft(_Flow):
+    text: str
+    # The version that the edit began from. None for a new flow.
+    base: str | None = None
+
+
+class _Drill(_Flow):
+    input: Json = {}
+
+
+class _Import(_Arguments):
+    save: list[str] = []
+
+
+class Api:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._runtime = backend.runtime
+        self._changes = Changes(backend.runtime)
+        self._pages = RunPages(backend.runtime)
+        self._editor = Editor(backend.runtime.library)
+        self._workshop = Workshop(backend)
+        self._redact = backend.runtime.library.secrets.redact
+
+    def routes(self) -> list[tuple[str, str, Callable[[Call], Awaitable[Any]]]]:
+        return [
+            ("GET", "session", self.session),
+            ("GET", "changes", self.changes),
+            ("GET", "inbox", self.inbox),
+            ("GET", "holds/{id}/diff", self.diff),
+            ("GET", "runs", self.runs),
+            ("POST", "runs/search", self.runs),
+            ("POST", "runs/find", self.find),
+            ("GET", "runs/{id}", self.run),
+            ("GET", "runs/{id}/export", self.export),
+            ("GET", "artifacts/{sha256}", self.artifact),
+            ("POST", "cmd/{verb}", self.command),
+            ("GET", "flows", self.flows),
+            ("POST", "flows/open", self.open_flow),
+            ("POST", "flows/check", self.check_flow),
+            ("POST", "flows/save", self.save_flow),
+            ("POST", "flows/drill", self.drill),
+            ("POST", "flows/import", self.import_flows),
+        ]
+
+    def _read(self, look: Callable[[Transaction], Json]) -> Json:
+        view: Json = self._redact(self._runtime.read(look))
+        return view
+
+    async def session(self, call: Call) -> Json:
+        settings = self._backend.settings
+        language = settings.language or call.query.get("language")
+        shared = [key for key in texts.TEXTS if key.startswith(("choice.", "cause."))]
+        return {
+            "user": call.sender.user[0] if call.sender.user else None,
+            "language": language,
+            "texts": {key: texts.say(key, language) for key in shared},
+            "has_home_assistant": self._backend.home is not None,
+        }
+
+    async def changes(self, call: Call) -> Json:
+        version = await self._changes.after(call.query.get("after"))
+        return {
+            "version": version,
+            "now": iso(self._runtime.around.wall()),
+            "connections": self._runtime.around.links,
+            "questions": self._runtime.read(inbox.count),
+        }
+
+    async def inbox(self, _call: Call) -> Json:
+        recovery = self._runtime.recovery.view
+        return self._read(lambda world: inbox.view(world) | {"recovery": recovery})
+
+    async def diff(self, call: Call) -> Json:
+        old, new = self._runtime.read(lambda world: inbox.definitions(world, call.path["id"]))
+        return {"diff": self._redact(await asyncio.to_thread(inbox.definition_diff, old, new))}
+
+    async def runs(self, call: Call) -> Json:
+        search = call.arguments(run_list.Search)
+        return self._read(lambda world: run_list.search(world, search))
+
+    async def find(self, call: Call) -> Json:
+        reference = call.arguments(_Reference).run
+        return self._runtime.read(lambda world: run_list.find(world, reference))
+
+    async def run(self, call: Call) -> Any:
+        return self._redact(await self._pages.view(call.path["id"], call.arguments(_Page).before))
+
+    async def export(self, call: Call) -> web.Response:
+        record = await audit.record(self._runtime, self._backend.lease, call.path["id"])
+        body = await asyncio.to_thread(_encode_in_pieces, record, self._redact)
+        return web.Response(body=body, content_type="application/json")
+
+    async def artifact(self, call: Call) -> web.Response:
+        def read() -> Any:
+            content = self._backend.artifacts.read(call.path["sha256"])
+            return self._redact(content.decode(errors="replace"))
+
+        try:
+            return web.Response(text=await asyncio.to_thread(read))
+        except ArtifactError as error:
+            raise Refusal("not_found", str(error)) from None
+
+    async def command(self, call: Call) -> Any:
+        command = payloads.command_from(call.path["verb"], payloads.parse_json(call.body))
+        return self._redact(await self._runtime.execute(command, call.sender))
+
+    async def flows(self, _call: Call) -> Json:
+        listed = [
+            self._read(lambda world, name=name: self._flow(world, name))  # type: ignore[misc]
+            async for name in audit.in_turns(flow_views.names(self._runtime))
+        ]
+        return {"flows": listed, "budget": self._read(overview.home_budget)}
+
+    def _flow(self, world: Transaction, name: str) -> Json:
+        return flow_views.summary(world, name, self._runtime.flows.next_run_at.get(name))
+
+    async def open_flow(self, call: Call) -> Json:
+        name = call.arguments(_Flow).flow
+        # Not redacted: it is saved back as it is, and it names its secrets without holding them.
+        file = await asyncio.to_thread(self._editor.read, name)
+        view = self._read(lambda world: self._flow(world, name) | flow_views.details(world, name))
+        if file is None and view["definition_hash"] is None and view["error"] is None:
+            raise Refusal("unknown_flow", f"No flow '{name}'.")
+        return view | {"file": file}
+
+    async def check_flow(self, call: Call) -> Any:
+        draft = call.arguments(_Draft)
+        return self._redact(await asyncio.to_thread(self._editor.check, draft.flow, draft.text))
+
+    async def save_flow(self, call: Call) -> Json:
+        draft = call.arguments(_Draft)
+        return await asyncio.to_thread(self._editor.save, draft.flow, draft.text, draft.base)
+
+    async def drill(self, call: Call) -> Any:
+        asked = call.arguments(_Drill)
+        return await self._workshop.drill(self._editor.existing(asked.flow), asked.input)
+
+    async def import_flows(self, call: Call) -> Json:
+        return await self._workshop.import_flows(call.arguments(_Import).save)
+
+
+def _encode_in_pieces(record: Json, redact: Callable[[Any], Any]) -> bytes:
+    """One call for a long run's whole record would keep the interpreter from every other thread."""
+
+    def encode(value: Any) -> bytes:
+        if isinstance(value, list):
+            return b"[" + b",".join(map(encode, value)) + b"]"
+        return to_json(redact(value), inf_nan_mode="null")
+
+    return b"{" + b",".join(to_json(key) + b":" + encode(record[key]) for key in record) + b"}"
