@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
@@ -8,8 +9,10 @@ import pytest
 from rig.nas import MIB, make_file, sha256_of
 from rig.waiting import eventually
 from ripresa.connections.files import roots, worker
+from ripresa.connections.files.child import Stop
+from ripresa.connections.files.source import Source
 from ripresa.effects import copy as copy_module
-from ripresa.effects import long_work
+from ripresa.effects import file_work, long_work
 from ripresa.effects.copy import CopyDriver
 
 
@@ -25,6 +28,7 @@ def journal():
 def copy(send, media, nas, artifacts, journal, tmp_path, monkeypatch):
     monkeypatch.setattr(long_work, "ALERT_AFTER_S", 0)
     monkeypatch.setattr(long_work, "MAX_REST_S", 0.05)
+    monkeypatch.setattr(file_work, "MIN_REST_S", 0.05)
     monkeypatch.setattr(copy_module, "NOTE_EVERY_S", 0)
     driver = CopyDriver([media, nas.folder], tmp_path, artifacts, journal.wait)
 
@@ -209,6 +213,37 @@ async def test_a_clip_that_grows_during_the_copy_is_copied_again(copy, clip, nas
     assert (await sent).result["sha256"] == sha256_of(clip) == sha256_of(nas.folder / "clip.mp4")
 
 
+async def test_a_move_waits_for_a_camera_that_pauses_with_its_file_open(copy, media, nas):
+    with (media / "clip.mp4").open("wb", buffering=0) as recording:
+        recording.write(b"the first second, ")
+        sent = copy(media / "clip.mp4", nas.folder, move=True)
+        await eventually(lambda: sent.notes)
+        assert "still open for writing" in sent.notes[0].note
+        recording.write(b"and the last")
+    await sent
+    assert (nas.folder / "clip.mp4").read_text() == "the first second, and the last"
+
+
+@pytest.mark.parametrize("move", [False, True])
+def test_a_move_does_not_trust_the_clock_of_the_share_that_it_empties(clip, media, move):
+    source = Source(roots.Roots([media]), str(clip))
+    source.entries[0].changed_s -= 3600
+    job = {"note": {}, "stable_for_s": 5, "seen": None, "move": move}
+    with pytest.raises(Stop, match="to be complete") if move else contextlib.nullcontext():
+        source.require_complete(job)
+    source.require_complete(job | {"seen": source.fingerprint})
+
+
+async def test_names_that_a_share_cannot_tell_apart_are_refused(copy, album, nas):
+    make_file(album / "A.JPG", 10)
+    assert (await copy(album, nas.folder / "exact")).result["files"] == 5
+    # As an SMB share does, it answers to the temporary name in capitals too.
+    (nas.folder / ".RIPRESA-RUN-2.PART").symlink_to(".ripresa-run-2.part")
+    outcome = await copy(album, nas.folder / "careless", move=True)
+    assert outcome.code == "exists" and "A.JPG" in outcome.message
+    assert tree(album) == tree(nas.folder / "exact")
+
+
 @pytest.mark.parametrize("left_there", [None, [], ["recordings-that-missed-the-nas.mp4"]])
 async def test_report_35_an_unmounted_nas_never_fills_the_local_disk(copy, clip, media, left_there):
     if left_there is not None:
@@ -242,11 +277,11 @@ async def test_require_mount_can_name_the_mount_point_or_allow_a_local_copy(copy
     await sent.interrupt()
 
 
-def test_a_network_share_counts_as_mounted_even_for_its_own_files(nas, monkeypatch):
+def test_a_network_share_is_known_by_its_kind_of_filesystem(nas, monkeypatch):
     device = nas.folder.stat().st_dev
-    assert not roots.is_elsewhere(device, [device])
+    assert not roots.is_share.__wrapped__(device)
     monkeypatch.setattr(roots, "_NETWORK_FILESYSTEMS", {"tmpfs"})
-    assert roots.is_elsewhere(device, [device])
+    assert roots.is_share.__wrapped__(device)
 
 
 async def test_what_cannot_fit_is_refused_before_it_fills_the_nas(copy, clip, nas):

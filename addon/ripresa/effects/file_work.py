@@ -15,6 +15,8 @@ from ripresa.engine.effect import Effect, Outcome
 WORKERS_AT_ONCE = 2
 # A folder that a camera records into is never complete.
 GROWING_ALERT_S = 3600.0
+# Between two looks at a source that is not complete, however short `stable_for` is.
+MIN_REST_S = 1.0
 _AWAY = ("not_mounted", "unreachable")
 
 
@@ -58,11 +60,12 @@ class FileWork:
             except Stop as stop:
                 if stop.code == "growing":
                     notes.tell(stop.message, source=None, synced_bytes=0)
-                    grown_s += job["stable_for_s"]
+                    rest_s = max(job["stable_for_s"], MIN_REST_S)
+                    grown_s += rest_s
                     if grown_s > GROWING_ALERT_S:
                         notes.alert(stop.message)
                     job["seen"] = stop.seen
-                    await asyncio.sleep(job["stable_for_s"])
+                    await asyncio.sleep(rest_s)
                 elif stop.code in _AWAY:
                     rest_s = notes.rest_s(stop.message, waited_s)
                     waited_s += rest_s

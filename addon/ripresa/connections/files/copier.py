@@ -14,11 +14,12 @@ import hashlib
 import os
 import shutil
 import stat
+import unicodedata
 from pathlib import Path, PurePath
 from typing import Any
 
 from ripresa.connections.files.child import Stop, hear, say, serve
-from ripresa.connections.files.roots import Roots, below, closing, is_elsewhere, sync_folder
+from ripresa.connections.files.roots import Roots, below, closing, is_share, sync_folder
 from ripresa.connections.files.source import Entry, Source
 from ripresa.connections.files.transfer import Transfer, sha256_of
 
@@ -75,7 +76,7 @@ class Copy:
         elif required:
             local = {os.stat(path).st_dev for path in self.job["local"]}
             local.update(entry.identity[0] for entry in self.source.entries[:1])
-            if not is_elsewhere(device, local):
+            if device in local and not is_share(device):
                 raise Stop(
                     "not_mounted",
                     f"{folder} is on the local disk, so its share is not mounted. If a local copy "
@@ -89,6 +90,7 @@ class Copy:
         if not note.get("synced_bytes"):
             _discard(self.home, self.part)
         self._require_space(to_publish)
+        self._require_distinct_names()
 
         def tell(synced_bytes: int) -> None:
             progress = {"synced_bytes": synced_bytes, "size_bytes": source.size_bytes}
@@ -156,6 +158,18 @@ class Copy:
         # Some shares report no size at all. What a resumed copy still needs is not known here.
         if disk.f_blocks and needed > free and not self.job["note"].get("synced_bytes"):
             raise Stop("no_space", f"{self.target} needs {needed:,} bytes, and {free:,} are free.")
+
+    def _require_distinct_names(self) -> None:
+        """On SMB and FAT, a.jpg and A.JPG are one file, and the second would replace the first."""
+        seen: dict[str, str] = {}
+        for entry in self.source.entries:
+            twin = seen.setdefault(unicodedata.normalize("NFC", entry.name).casefold(), entry.name)
+            if twin != entry.name and self._ignores_case():
+                raise Stop("exists", f"{self.target} cannot tell {twin} from {entry.name}.")
+
+    def _ignores_case(self) -> bool:
+        with below(self.home, PurePath(self.part), self.source.entries[0].mode | stat.S_IRWXU):
+            return os.access(self.part.upper(), os.F_OK, dir_fd=self.home)
 
     def _stage(self, entry: Entry, transfer: Transfer) -> str:
         staged = PurePath(self.part, entry.name)

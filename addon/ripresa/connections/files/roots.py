@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
@@ -77,10 +78,8 @@ def sync_folder(folder: int) -> None:
             raise
 
 
-def is_elsewhere(device: int, local_devices: Iterable[int]) -> bool:
-    """Whether a filesystem is a network share, or a disk other than the local ones."""
-    if device not in local_devices:
-        return True
+@functools.cache
+def is_share(device: int) -> bool:
     number = f"{os.major(device)}:{os.minor(device)}"
     with contextlib.suppress(FileNotFoundError), open("/proc/self/mountinfo", "rb") as mounts:
         for line in map(os.fsdecode, mounts):

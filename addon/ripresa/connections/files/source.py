@@ -1,7 +1,10 @@
 """What a step reads: a file or a folder, listed, fingerprinted, and known to be complete."""
 
+import contextlib
+import fcntl
 import hashlib
 import os
+import signal
 import stat
 import time
 from collections.abc import Iterator
@@ -10,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ripresa.connections.files.child import Stop
-from ripresa.connections.files.roots import Roots
+from ripresa.connections.files.roots import Roots, closing, is_share
 
 MAX_ENTRIES = 100_000
 
@@ -101,11 +104,30 @@ class Source:
             return
         if job["stable_for_s"] and job["seen"] != self.fingerprint:
             newest_s = max((entry.changed_s for entry in self.entries), default=time.time())
-            if time.time() - newest_s < job["stable_for_s"]:
+            # A share's clock may be behind ours, so what is to be deleted is always watched.
+            if job.get("move") or time.time() - newest_s < job["stable_for_s"]:
                 message = f"Waiting for {self.path} to be complete."
                 raise Stop("growing", message, self.fingerprint)
         if not self.entries:
             raise Stop("file_changed", f"{self.path} does not exist.")
+        for entry in self.files if job.get("move") else ():
+            if self._has_writer(entry):
+                message = f"{self.path / entry.name} is still open for writing."
+                raise Stop("growing", message, self.fingerprint)
+
+    def _has_writer(self, entry: Entry) -> bool:
+        """Linux refuses a lease on a file that is open for writing. A share refuses any lease."""
+        if not hasattr(fcntl, "F_SETLEASE") or is_share(entry.identity[0]):
+            return False
+        # It would be sent if a writer came in the moment for which we hold the lease.
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        # Other errors say that the file is another user's, or that its disk has no leases.
+        with closing(self.open(entry)) as file, contextlib.suppress(OSError):
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                return True
+        return False
 
     def require_unchanged(self) -> None:
         now = Source(self.roots, str(self.path))
