@@ -24,11 +24,10 @@ def test_a_damaged_artifact_is_refused_until_it_is_made_again(artifacts):
 
 def test_pruning_an_old_run_spares_the_same_bytes_of_a_run_not_yet_committed(artifacts):
     sha256 = artifacts.put(b"Nobody spoke", "text/plain", "new-run")["artifact"]
-    artifacts.remove(sha256)
-    artifacts.sweep(set())
+    artifacts.sweep((), ())
     assert artifacts.read(sha256)
     artifacts.settle("new-run")
-    artifacts.remove(sha256)
+    artifacts.sweep((), ())
     with pytest.raises(ArtifactError, match="is missing"):
         artifacts.read(sha256)
 

@@ -93,20 +93,14 @@ class Artifacts:
             self._claims.pop(owner, None)
         (self._drafts / owner).unlink(missing_ok=True)
 
-    def remove(self, sha256: str) -> None:
-        with self._lock:
-            if sha256 not in self._claims.values():
-                self.path(sha256).unlink(missing_ok=True)
-
-    def sweep(self, named: Collection[str], unsettled: Collection[str] | None = None) -> None:
-        """Drop what a crash left behind: artifacts that no run names, and, given the correlation
-        IDs of the unsettled effects, the drafts of all others."""
+    def sweep(self, named: Collection[str], unsettled: Collection[str]) -> None:
+        """Drop the artifacts that no run names, and the drafts of effects that are over."""
         for path in self._objects.glob("*"):
             with self._lock:
                 if path.name not in named and path.name[:64] not in self._claims.values():
                     path.unlink(missing_ok=True)
         for path in self._drafts.glob("*"):
-            if unsettled is not None and path.name not in unsettled:
+            if path.name not in unsettled:
                 path.unlink(missing_ok=True)
 
 

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from ripresa.connections.broker import Broker, Message
 from ripresa.interfaces.discovery.entities import DISCOVERY_PREFIX, Entities
-from ripresa.runtime.loop import Work
+from ripresa.interfaces.kept import Kept
 from ripresa.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -26,10 +26,11 @@ class Announcer:
         self._runtime = runtime
         self._broker = broker
         self._entities = Entities(prefix)
-        self._saved = runtime.journal.note(NOTE) or {"flows": [], "unheard": []}
-        self._flows: set[str] = set(self._saved["flows"])
+        self._kept = Kept(runtime, NOTE, self._stored)
+        stored = self._kept.value or {"flows": [], "unheard": []}
+        self._flows: set[str] = set(stored["flows"])
         # Removed when Home Assistant may not have been listening. Oldest first.
-        self._unheard: dict[str, None] = dict.fromkeys(self._saved["unheard"])
+        self._unheard: dict[str, None] = dict.fromkeys(stored["unheard"])
         self._revived: set[str] = set()
         self._is_listening = False
         # None stands for Ripresa's own device, which the others refer to.
@@ -47,7 +48,7 @@ class Announcer:
         if not self._is_listening:
             unheard += sorted(removed)
         self._unheard = dict.fromkeys(unheard[-MAX_UNHEARD:])
-        self._save()
+        self._kept.save()
         self._announce(*sorted(names & current | removed))
 
     def _on_link(self, up: bool) -> None:
@@ -71,7 +72,7 @@ class Announcer:
         self._announce(*sorted(revived))
         if self._is_listening:
             self._unheard = {name: None for name in self._unheard if name not in revived}
-            self._save()
+            self._kept.save()
 
     def _announce(self, *names: str | None) -> None:
         if self._broker.connected:
@@ -102,8 +103,5 @@ class Announcer:
         title = self._runtime.library.secrets.redact((flow and flow.alias) or name)
         return to_json(self._entities.flow(name, flow, title))
 
-    def _save(self) -> None:
-        note = {"flows": sorted(self._flows), "unheard": list(self._unheard)}
-        if note != self._saved:
-            self._saved = note
-            self._runtime.loop.submit(Work(lambda world: world.set_note(NOTE, note)))
+    def _stored(self) -> dict[str, list[str]]:
+        return {"flows": sorted(self._flows), "unheard": list(self._unheard)}

@@ -4,9 +4,9 @@ from ripresa.engine.effect import Effect, Phase
 from ripresa.engine.intents import Notice
 from ripresa.engine.run import Changes, Run
 from ripresa.engine.sending import FAILED
+from ripresa.interfaces.kept import Kept
 from ripresa.interfaces.phone.letters import Lane, Letter, tag_for
 from ripresa.interfaces.phone.post import Post
-from ripresa.runtime.loop import Work
 from ripresa.runtime.recovery_report import OUTCOMES
 from ripresa.runtime.runtime import Runtime
 from ripresa.runtime.transaction import Transaction
@@ -23,9 +23,9 @@ class Alerts:
         self._post = post
         self._recipient = recipient
         self._prefix = prefix
+        self._kept = Kept(runtime, NOTE, lambda: sorted(self._trying))
         # Correlation IDs of the writes that we said are still being tried. Each gets a last word.
-        self._trying: set[str] = set(runtime.journal.note(NOTE) or ())
-        self._saving = False
+        self._trying: set[str] = set(self._kept.value or ())
         self._said: dict[str, tuple[Letter, float]] = {}
         runtime.on_notice.append(self._on_notice)
         runtime.on_commit.append(self._on_commit)
@@ -54,7 +54,7 @@ class Alerts:
         if correlation_id not in self._trying:
             self._about_write("write_pending", flow, target)
             self._trying.add(correlation_id)
-            self._save()
+            self._kept.save()
 
     def _on_commit(self, changed: list[tuple[Run, Changes]]) -> None:
         for run, changes in changed if self._trying else ():
@@ -62,7 +62,7 @@ class Alerts:
                 if effect.phase is Phase.SETTLED and effect.correlation_id in self._trying:
                     self._trying.remove(effect.correlation_id)
                     self._last_word(run.flow, effect)
-                    self._save()
+                    self._kept.save()
 
     def _last_word(self, flow: str, effect: Effect) -> None:
         target = effect.order.label
@@ -96,17 +96,6 @@ class Alerts:
         self._said.pop(letter.tag, None)
         self._said[letter.tag] = (letter, now)
         return True
-
-    def _save(self) -> None:
-        # From a task, so that it follows the letter into the journal.
-        if not self._saving:
-            self._saving = True
-            self._runtime.outside.spawn(self._store())
-
-    async def _store(self) -> None:
-        self._saving = False
-        trying = sorted(self._trying) or None
-        self._runtime.loop.submit(Work(lambda world: world.set_note(NOTE, trying)))
 
 
 def _span(seconds: float) -> str:

@@ -5,7 +5,7 @@ import logging
 
 from ripresa.connections.home_assistant import HomeAssistant, Refused, users
 from ripresa.engine.intents import Notice
-from ripresa.runtime.loop import Work
+from ripresa.interfaces.kept import Kept
 from ripresa.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -15,9 +15,9 @@ NOTE = "phone:people"
 
 class People:
     def __init__(self, runtime: Runtime, home: HomeAssistant) -> None:
-        self._runtime = runtime
         self._home = home
-        self._names: dict[str, list[str]] = runtime.journal.note(NOTE) or {}
+        self._kept = Kept(runtime, NOTE, lambda: self._names)
+        self._names: dict[str, list[str]] = self._kept.value or {}
         self._stale = asyncio.Event()
         self._unknown: set[str] = set()
         self._to_check: set[str] = set(runtime.around.policy.default_approvers)
@@ -46,14 +46,12 @@ class People:
             except Refused as refusal:
                 log.warning("Home Assistant does not list its users: %s", refusal)
                 continue
-            names = {
+            self._names = {
                 user["id"]: list(filter(None, (user["name"], user["username"], user["id"])))
                 for user in found
                 if user["is_active"]
             }
-            if names != self._names:
-                self._names = names
-                self._runtime.loop.submit(Work(lambda world: world.set_note(NOTE, self._names)))
+            self._kept.save()
             self._warn_of_strangers()
 
     def _warn_of_strangers(self) -> None:

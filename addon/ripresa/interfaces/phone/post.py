@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ripresa.connections.home_assistant import HomeAssistant, Lost, NotSent, Refused
+from ripresa.interfaces.kept import Kept
 from ripresa.interfaces.phone.allowance import Allowance
 from ripresa.interfaces.phone.letters import (
     CLEAR,
@@ -19,7 +20,6 @@ from ripresa.interfaces.phone.letters import (
     question_tag,
 )
 from ripresa.interfaces.phone.wording import Wording
-from ripresa.runtime.loop import Work
 from ripresa.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -75,18 +75,20 @@ class Post:
         self._home = home
         self._wording = wording
         self._overflow = overflow
-        self._saved: dict[str, Any] = runtime.journal.note(NOTE) or {}
-        self._saving = False
+        self._kept = Kept(runtime, NOTE, self._stored)
         self.mailboxes: dict[str, Mailbox] = {}
-        for recipient in self._saved:
-            self.mailbox(recipient)
+        for recipient, stored in (self._kept.value or {}).items():
+            self._open(Mailbox(recipient, stored))
         home.on_link(self._on_link)
 
     def mailbox(self, recipient: str) -> Mailbox:
         if recipient not in self.mailboxes:
-            box = self.mailboxes[recipient] = Mailbox(recipient, self._saved.get(recipient, {}))
-            self._runtime.outside.spawn(self._serve(box))
+            self._open(Mailbox(recipient, {}))
         return self.mailboxes[recipient]
+
+    def _open(self, box: Mailbox) -> None:
+        self.mailboxes[box.recipient] = box
+        self._runtime.outside.spawn(self._serve(box))
 
     def send(self, recipient: str, letter: Letter) -> None:
         box = self.mailbox(recipient)
@@ -101,7 +103,7 @@ class Post:
             box.retries[letter.tag] = (0, box.retries[letter.tag][1])
         box.changed.set()
         if letter.lane is Lane.ALERT:
-            self._save()
+            self._kept.save()
             if letter.tag in box.copied:
                 self.send(DRAWER, letter)
 
@@ -138,7 +140,7 @@ class Post:
             except (NotSent, Lost):
                 # The letter stays in the queue. If it did arrive, its tag hides the repeat.
                 wait_s = FIRST_RETRY_S
-            self._save()
+            self._kept.save()
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_s):
                     await box.changed.wait()
@@ -186,7 +188,7 @@ class Post:
             box.allowance.spend(letter.lane, self._runtime.around.wall())
         if letter.key == QUESTION and letter.question_id:
             box.showing.add(letter.question_id)
-            self._save()
+            self._kept.save()
         problem = await self._call(*call)
         # An action that does not exist has pushed nothing. A group that failed may have.
         if _is_missing(problem):
@@ -233,18 +235,9 @@ class Post:
             undelivered = {"undelivered": {"action": box.recipient, "reason": reason}}
             self.send(DRAWER, replace(letter, values=letter.values | undelivered))
 
-    def _save(self) -> None:
-        if not self._saving:
-            self._saving = True
-            self._runtime.outside.spawn(self._store())
-
-    async def _store(self) -> None:
-        self._saving = False
+    def _stored(self) -> dict[str, Any]:
         boxes = {name: box.stored() for name, box in self.mailboxes.items()}
-        note = {name: stored for name, stored in boxes.items() if any(stored.values())}
-        if note != self._saved:
-            self._saved = note
-            self._runtime.loop.submit(Work(lambda world: world.set_note(NOTE, note)))
+        return {name: stored for name, stored in boxes.items() if any(stored.values())}
 
 
 def _is_missing(problem: Refused | None) -> bool:
