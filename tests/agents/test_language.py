@@ -35,6 +35,28 @@ def test_a_mistake_is_named_when_the_flow_loads(step, words):
 
 
 @pytest.mark.parametrize(
+    "tool",
+    [
+        "write: {topic: 'home/{{ arguments.topic }}/set'}",
+        "write: {topic: 'home/{{ arguments | first }}'}",
+        "device: 'tasmota/{{ arguments.topic }}', set: {power: on}",
+        "flow: '{{ arguments.topic }}'",
+        "action: light.turn_on, target: {entity_id: '{{ arguments.topic }}'}",
+        "action: light.turn_on, data: {area_id: '{{ agent_data.topic }}'}",
+        "action: light.turn_on, data: '{{ arguments.topic | from_json }}'",
+        "action: mqtt.publish",
+    ],
+)
+def test_a_model_picks_what_a_tool_acts_on_only_from_a_list(tool):
+    def with_selector(selector):
+        return agent(f"{{{tool}, fields: {{topic: {{selector: {selector}}}}}}}")
+
+    load(with_selector("{select: {options: [hall, porch]}}"))
+    with pytest.raises(FlowError, match="Make it a select"):
+        load(with_selector("{text: }"))
+
+
+@pytest.mark.parametrize(
     ("options", "asks"),
     [("", True), ("approve: ", True), ("approve: {timeout: 5m}", True), ("approve: no", False)],
 )

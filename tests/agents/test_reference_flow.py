@@ -19,7 +19,7 @@ FLOW = Path(__file__).parents[2] / "flows/reference.yaml"
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
-    return make_file(tmp_path_factory.mktemp("camera") / "night.mp4", 80 * MIB)
+    return make_file(tmp_path_factory.mktemp("camera") / "night.mp4", 48 * MIB)
 
 
 @pytest.fixture
@@ -180,7 +180,7 @@ def test_one_correct_result_whenever_it_is_killed(story, home, model, nas, feede
     run = wait_until(completed, "the run to complete")
     [file] = nas.folder.iterdir()
     assert run["result"] == {"portions": 2, "file": str(file), "sha256": sha256_of(night)}
-    assert sha256_of(file) == sha256_of(night)
+    assert sha256_of(file) == run["result"]["sha256"]
     assert (feeder.feeds, feeder.portions) == (1, 2)
     # An answer that never arrived was never recorded, so that one is asked and paid for again.
     assert len(model.requests) == (2 if moment == "during_generate" else 1)

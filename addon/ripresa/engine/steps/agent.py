@@ -21,13 +21,14 @@ from ripresa.engine.compatibility import DEPENDENCIES
 from ripresa.engine.cursor import Charge, Cursor, handles
 from ripresa.engine.errors import BudgetError, StepError
 from ripresa.engine.sending import FAILED
+from ripresa.engine.steps import agent_tools as calls
 from ripresa.engine.steps import agent_words as words
 from ripresa.engine.steps.agent_words import Call
 from ripresa.engine.steps.approval import MAX_MESSAGE_LENGTH
 from ripresa.engine.steps.models import Prompt, ask_model, model_dependencies
 from ripresa.language.secrets import Secrets
-from ripresa.language.steps.agent import ARGUMENTS, DATA, PLAN, Agent, AgentStep, Tool
-from ripresa.language.structure import parse_json, problems
+from ripresa.language.steps.agent import APPROVE, ARGUMENTS, DATA, PLAN, Agent, AgentStep
+from ripresa.language.structure import parse_json
 
 State = dict[str, Any]
 
@@ -75,18 +76,18 @@ def _take_turn(cursor: Cursor, agent: Agent, state: State) -> None:
         return
     if result.value is None:
         # `only_if` or `late` skipped the turn, so the plan is incomplete.
-        _drop_plan(state)
+        _drop_plan(cursor, state)
         state["finished"] = True
         return
     # A turn is a step of its own to the budget, and the next reserves anew.
     cursor.count_transition()
     cursor.run.reserve(cursor.strand, False)
     state["turns"] += 1
-    text, calls = words.shortened(result.value["text"]), result.value["calls"]
-    cursor.log("agent_turn", {"says": text, "calls": [call["name"][:64] for call in calls[:20]]})
-    if state["calls"] + len(calls) > agent.max_calls:
+    text, wanted = words.shortened(result.value["text"]), result.value["calls"]
+    cursor.log("agent_turn", {"says": text, "calls": [call["name"][:64] for call in wanted[:20]]})
+    if state["calls"] + len(wanted) > agent.max_calls:
         raise _overspent("max_calls", agent.max_calls, state)
-    for call in calls:
+    for call in wanted:
         state["calls"] += 1
         # Our own IDs, since some servers repeat theirs. Mistral wants nine characters.
         asked = {"id": f"call{state['calls']:05}", "tool": call["name"][:64]}
@@ -94,7 +95,9 @@ def _take_turn(cursor: Cursor, agent: Agent, state: State) -> None:
     state["messages"].append(_as_message(text, state["asked"]))
     state["model_says"] = text
     # A model that only repeats its plan has finished it.
-    state["finished"] = all(_among(call, state["plan"]) for call in state["asked"])
+    state["finished"] = all(
+        any(calls.same(call, planned) for planned in state["plan"]) for call in state["asked"]
+    )
 
 
 def _arguments(text: str) -> Any:
@@ -104,35 +107,21 @@ def _arguments(text: str) -> Any:
         return None
 
 
-def _as_message(text: str, calls: list[Call]) -> dict[str, Any]:
+def _as_message(text: str, asked: list[Call]) -> dict[str, Any]:
     tool_calls = [
         {
             "id": call["id"],
             "type": "function",
             "function": {"name": call["tool"], "arguments": json.dumps(call["arguments"] or {})},
         }
-        for call in calls
+        for call in asked
     ]
-    return {"role": "assistant", "content": text} | ({"tool_calls": tool_calls} if calls else {})
-
-
-def _among(call: Call, others: list[Call]) -> bool:
-    return any((o["tool"], o["arguments"]) == (call["tool"], call["arguments"]) for o in others)
-
-
-def _allowed(agent: Agent, call: Call) -> Tool | str:
-    """The tool, or why the call is refused. This is the allow-list."""
-    tool = next((tool for tool in agent.tools if tool.name == call["tool"]), None)
-    if tool is None:
-        return "there is no such tool"
-    if not isinstance(call["arguments"], dict):
-        return "the arguments must be a short JSON object"
-    return next(problems(call["arguments"], tool.fields), tool)
+    return {"role": "assistant", "content": text} | ({"tool_calls": tool_calls} if asked else {})
 
 
 def _take_call(cursor: Cursor, agent: Agent, state: State) -> None:
     call = state["asked"][0]
-    tool = _allowed(agent, call)
+    tool = calls.allowed(agent, call)
     # What failed may be put to a person again. With nobody asked, it may have landed after all.
     again = ("not_run", *FAILED) if agent.approve else ()
     made = [change for change in state["changes"] if change["status"] not in again]
@@ -144,7 +133,7 @@ def _take_call(cursor: Cursor, agent: Agent, state: State) -> None:
         cursor.count_transition()
         cursor.log("agent_read", list(tool.read))
         _reply(cursor, state, states)
-    elif tool.changes_things and _among(call, [*state["plan"], *made]):
+    elif tool.changes_things and calls.repeats(cursor, call, [*made, *state["plan"]]):
         _reply(cursor, state, words.REPEATED)
     elif not (tool.changes_things and agent.approve):
         _run_tool(cursor, state, call)
@@ -153,6 +142,7 @@ def _take_call(cursor: Cursor, agent: Agent, state: State) -> None:
         _refuse(cursor, state, call, "the plan would be too long to show to the person")
     else:
         state["plan"].append(call)
+        state["finished"] = False
         _reply(cursor, state, words.PLANNED)
 
 
@@ -181,19 +171,18 @@ def _digest(agent: Agent, plan: list[Call]) -> str:
 
 def _carry_out(cursor: Cursor, agent: Agent, state: State) -> None:
     plan = state["plan"]
-    if any(isinstance(_allowed(agent, call), str) for call in plan):
+    if any(isinstance(calls.allowed(agent, call), str) for call in plan):
         _break_off(cursor, state)
     elif agent.approve and state["approved"] != (digest := _digest(agent, plan)):
         state["running"] = {"digest": digest}
-        _push(cursor, state, "agent/approve", {PLAN: words.question(plan)})
+        _push(cursor, state, APPROVE, {PLAN: words.question(plan)})
     else:
         _run_tool(cursor, state, plan[0])
 
 
 def _run_tool(cursor: Cursor, state: State, call: Call) -> None:
     state["running"] = call
-    data = {key: value for key, value in call["arguments"].items() if key != "entity_id"}
-    _push(cursor, state, f"agent/tools/{call['tool']}", {ARGUMENTS: call["arguments"], DATA: data})
+    _push(cursor, state, f"agent/tools/{call['tool']}", calls.variables(call))
 
 
 def _push(cursor: Cursor, state: State, block: str, variables: dict[str, Any]) -> None:
@@ -208,6 +197,8 @@ def _block_ended(cursor: Cursor, agent: Agent, state: State) -> None:
     for name in (ARGUMENTS, DATA, PLAN):
         cursor.strand.locals.pop(name, None)
     results = [value for what, value in heard if what == "step"]
+    if failure and "tool" in call:
+        calls.pay(cursor, f"{calls.block(cursor.frame, call['tool'])}/0/write/off/")
     # No other plan helps with a missing connection, and nothing was sent, so a retry is safe.
     if failure and ("digest" in call or failure["code"] == "not_configured"):
         raise StepError(failure["code"], failure["message"], fatal=failure["fatal"])
@@ -224,7 +215,7 @@ def _block_ended(cursor: Cursor, agent: Agent, state: State) -> None:
     if failure:
         status = outcome["status"] if outcome["status"] in FAILED else "failed"
         outcome = outcome | {"status": status, "error": failure["message"]}
-    tool = _allowed(agent, call)
+    tool = calls.allowed(agent, call)
     if isinstance(tool, str) or tool.changes_things:
         state["changes"].append({"tool": call["tool"], "arguments": call["arguments"]} | outcome)
         state["broken_off"] = failure is not None
@@ -237,31 +228,22 @@ def _block_ended(cursor: Cursor, agent: Agent, state: State) -> None:
         state["approved"] = _digest(agent, state["plan"]) if still_approved else None
         if failure:
             _break_off(cursor, state)
-    _owe_only_what_is_planned(cursor, state["plan"])
 
 
-def _owe_only_what_is_planned(cursor: Cursor, plan: list[Call]) -> None:
-    """A tool that could switch something off is a later step only if the plan has it."""
-    tools = f"{cursor.frame.path}/agent/tools/"
-    planned = {(tools + call["tool"], call["arguments"].get("entity_id")) for call in plan}
-    cursor.run.debts = [
-        debt
-        for debt in cursor.run.debts
-        if debt.strand != cursor.strand.id
-        or not debt.block.startswith(tools)
-        or (debt.block, debt.locals.get(ARGUMENTS, {}).get("entity_id")) in planned
-    ]
-
-
-def _drop_plan(state: State) -> None:
-    not_run = {"status": "not_run", "correlation_id": None, "error": None}
-    for call in state["plan"]:
-        state["changes"].append({"tool": call["tool"], "arguments": call["arguments"]} | not_run)
+def _drop_plan(cursor: Cursor, state: State) -> None:
+    """Nothing more of it runs, but for the "offs" to what is on by now."""
+    owed = calls.owed(cursor)
+    calls.pay(cursor, calls.block(cursor.frame, ""))
+    dropped = [call for call in state["plan"] if not any(calls.same(call, off) for off in owed)]
+    for status, listed in (("not_run", dropped), ("owed", owed)):
+        outcome = {"status": status, "correlation_id": None, "error": None}
+        for call in listed:
+            state["changes"].append({key: call[key] for key in ("tool", "arguments")} | outcome)
     state["plan"], state["approved"] = [], None
 
 
 def _break_off(cursor: Cursor, state: State) -> None:
-    _drop_plan(state)
+    _drop_plan(cursor, state)
     state["messages"].append(_redacted(cursor, words.after_failure(state["changes"])))
     state["finished"], state["broken_off"] = False, True
 
@@ -272,6 +254,8 @@ def _overspent(limit: str, allowed: int, state: State) -> BudgetError:
 
 
 def _conclude(cursor: Cursor, state: State) -> None:
+    if state["broken_off"]:
+        _drop_plan(cursor, state)
     result = {"report": words.report(state["changes"])}
     result |= {key: state[key] for key in ("changes", "refused", "model_says", "turns")}
     if state["broken_off"]:
@@ -282,6 +266,8 @@ def _conclude(cursor: Cursor, state: State) -> None:
         error.result = result
         raise error
     budget.check_transition(cursor.run, cursor.limits)
+    cursor.check_room({name: result} if (name := cursor.step.response_variable) else {})
+    calls.write_off(cursor)
     cursor.finish(result)
 
 

@@ -9,6 +9,7 @@ from ripresa.engine.run import Question
 from ripresa.interfaces.phone import buttons
 from ripresa.interfaces.phone.letters import CLEAR, DRAWER, QUESTION, Lane, Letter
 from ripresa.interfaces.texts import TEXTS, say
+from ripresa.language.steps.agent import APPROVE
 from ripresa.runtime.runtime import Runtime
 
 # A whole push, buttons included, must fit in 4 KiB even when every character is escaped.
@@ -111,16 +112,21 @@ class Wording:
         else:
             data |= {"channel": "Ripresa", "importance": "high"}
         data["push"] = {"interruption-level": "passive" if letter.quiet else "time-sensitive"}
+        whole = _for_a_phone(words.message)
+        message = _cut(whole, MAX_MESSAGE_BYTES)
         if asked:
             choices = buttons.page(asked, letter.values.get("turned_by"))
+            if message != whole and (asked.step or "").endswith(f"/{APPROVE}/0"):
+                # An agent's model could put what it wants unseen at the end of its plan.
+                choices = ["denied"]
+                message += f"\n{self._say('answer_in_panel')}"
             data["actions"] = [self._button(asked, choice) for choice in choices]
             # Android keeps it until we clear it, so that a tap that got lost can be made again.
             data["sticky"] = "true"
             if letter.lane is not Lane.REMINDER:
                 data["alert_once"] = True
-        message = _for_a_phone(words.message, MAX_MESSAGE_BYTES)
         return {
-            "title": _for_a_phone(words.title, MAX_TITLE_BYTES),
+            "title": _cut(_for_a_phone(words.title), MAX_TITLE_BYTES),
             "message": f"“{message}”" if _LIKE_A_COMMAND.fullmatch(message) else message,
             "data": data,
         }
@@ -134,9 +140,12 @@ class Wording:
         }
 
 
-def _for_a_phone(text: str, limit_bytes: int) -> str:
+def _for_a_phone(text: str) -> str:
     # Android renders HTML, and iOS would show an escape as it is. This sign suits both.
-    text = _LIKE_HTML.sub("\N{FULLWIDTH LESS-THAN SIGN}", _CONTROL_CHARACTER.sub(" ", text)).strip()
+    return _LIKE_HTML.sub("\N{FULLWIDTH LESS-THAN SIGN}", _CONTROL_CHARACTER.sub(" ", text)).strip()
+
+
+def _cut(text: str, limit_bytes: int) -> str:
     cut = text.encode()[:limit_bytes].decode(errors="ignore")
     return cut if cut == text else f"{cut}…"
 

@@ -20,17 +20,20 @@ from ripresa.language.steps.base import EffectStep, Model, Step, Steps
 from ripresa.language.steps.home_assistant import ACTION_NAME, TARGET_KEYS
 from ripresa.language.steps.models import ModelChoice, Structure
 from ripresa.language.steps.waits import Approval, ApprovalStep
-from ripresa.language.structure import as_schema
+from ripresa.language.steps.write import WriteStep
+from ripresa.language.structure import Schema, as_schema
 from ripresa.language.values import Duration, Text
 
 # What a tool's step sees: the model's arguments, and the same without `entity_id`.
 ARGUMENTS = "arguments"
 DATA = "agent_data"
-# What the approval's message sees.
+# The block of the approval, and what its message sees.
+APPROVE = "agent/approve"
 PLAN = "agent_plan"
 
 _KINDS = ("action", "write", "call", "run_flow")
 _OWN_KEYS = ("name", "description", "fields", "entities")
+_AIMING_KEYS = (*TARGET_KEYS, "entities", "target", "topic", "device", "options", "flow")
 _POLICIES = ("late", "on_doubt", "only_if")
 _DEFAULTS = EffectStep.model_fields
 
@@ -43,15 +46,49 @@ def _entities(raw: Any) -> list[str]:
     return [entity.lower() for entity in entities]
 
 
-def _require_use(fields: list[str], step: dict[str, Any]) -> None:
-    """Or a person would approve a value that goes nowhere."""
-    text = str(step)
-    if re.search(rf"\b({ARGUMENTS}|{DATA})\s*(\||}}}})", text):
-        return
-    for field in fields:
-        if not re.search(rf"\b{ARGUMENTS}(\.get)?\W+{re.escape(field)}\b", text):
-            hint = f"{{{{ {ARGUMENTS}.{field} }}}}"
-            raise Mistake(f"nothing uses the field '{field}'. Put {hint} where it belongs.", field)
+def _used(fields: list[str], part: Any) -> list[str]:
+    """The fields that a part of a step reads. Taking the arguments whole reads them all."""
+    text = str(part)
+    if re.search(rf"\b({ARGUMENTS}|{DATA})\s*([|),]|-?[}}%]}})", text):
+        return fields
+    start = rf"\b({ARGUMENTS}|{DATA})(\.get)?\W+"
+    return [field for field in fields if re.search(rf"{start}{re.escape(field)}\b", text)]
+
+
+def _aims(step: dict[str, Any]) -> Iterator[Any]:
+    """The parts of a step that say what it acts on."""
+    for key, part in step.items():
+        if key in _AIMING_KEYS:
+            yield part
+        elif isinstance(part, dict) and key in ("write", "off", "confirm", "query", "run_flow"):
+            yield from _aims(part)
+        elif key in ("data", "data_template") and "action" in step:
+            if isinstance(part, dict):
+                yield from (*_aims(part), list(part))
+            elif not re.fullmatch(rf"{{{{\s*({ARGUMENTS}|{DATA})\s*}}}}", str(part).strip()):
+                yield part
+
+
+def _is_open(schema: Schema) -> bool:
+    """Whether the model may put any text in it."""
+    if schema.get("type") == "array":
+        return _is_open(schema.get("items", {}))
+    return "enum" not in schema and schema.get("type") not in ("number", "integer", "boolean")
+
+
+def _check_fields(properties: dict[str, Schema], step: dict[str, Any]) -> None:
+    fields = list(properties)
+    # Or a person would approve a value that goes nowhere.
+    for field in sorted(set(fields) - set(_used(fields, step))):
+        hint = f"{{{{ {ARGUMENTS}.{field} }}}}"
+        raise Mistake(f"nothing uses the field '{field}'. Put {hint} where it belongs.", field)
+    aiming = _used(fields, list(_aims(step)))
+    if "action" in step:
+        aiming = [*aiming, *(field for field in fields if field in _AIMING_KEYS)]
+    for field in aiming:
+        if _is_open(properties[field]):
+            reason = f"'{field}' chooses what the tool acts on, so any text would open the list"
+            raise Mistake(f"{reason}. Make it a select of the values that you allow.", field)
 
 
 def _expand(raw: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +97,7 @@ def _expand(raw: dict[str, Any]) -> dict[str, Any]:
     fields = as_schema(tool.pop("fields", {}))
     if fields["type"] != "object" or fields.get("additionalProperties", True):
         raise Mistake("a tool's 'fields' must name every argument.", "fields")
-    own_fields = list(fields["properties"])
+    own_fields = dict(fields["properties"])
     if "device" in raw:
         raw["write"] = {key: raw.pop(key) for key in ("device", "set", "do", "for") if key in raw}
     if "flow" in raw:
@@ -99,9 +136,14 @@ def _expand(raw: dict[str, Any]) -> dict[str, Any]:
         name = write.get("device") or write.get("topic")
     else:
         raise Mistake("a tool needs one of 'read', 'action', 'device', 'write', 'call' and 'flow'.")
-    _require_use(own_fields, raw)
+    _check_fields(own_fields, raw)
     name = re.sub(r"[^a-zA-Z0-9]+", "_", str(name)).strip("_")[:64]
     return {"name": name, "fields": fields, "step": [raw]} | tool
+
+
+def _only_reads(step: Step) -> bool:
+    inner = step.write.effect if isinstance(step, WriteStep) else None
+    return (getattr(step, "effect", None) or inner) == "read"
 
 
 class Tool(Model):
@@ -128,7 +170,7 @@ class Tool(Model):
 
     @property
     def changes_things(self) -> bool:
-        return any(getattr(step, "effect", None) != "read" for step in self.step)
+        return not all(map(_only_reads, self.step))
 
 
 class Approve(Model):
@@ -188,12 +230,13 @@ class AgentStep(EffectStep):
         if approve := self.agent.approve:
             question = {key: value for key, value in approve if value is not None}
             approval = Approval(message=Text(f"{{{{ {PLAN} }}}}"), **question)
-            blocks.insert(0, ("agent/approve", (ApprovalStep(approval=approval),)))
+            blocks.insert(0, (APPROVE, (ApprovalStep(approval=approval),)))
         return blocks
 
     def _with_my_policies(self, step: Step) -> Step:
         """What stands beside the agent holds for each tool that does not say otherwise."""
         if not isinstance(step, EffectStep):
-            return step
+            # A flow has no gate of its own, and its steps have their own policies.
+            return step.model_copy(update={"enabled": step.enabled or self.only_if})
         unset = (key for key in _POLICIES if getattr(step, key) == _DEFAULTS[key].default)
         return step.model_copy(update={key: getattr(self, key) for key in unset})
