@@ -13,6 +13,7 @@ from rig.waiting import wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("image"), pytest.mark.timeout(900)]
 
+START, APPROVE = "button.ripresa_welcome_start", "button.ripresa_welcome_approve"
 FEED = """
 sequence:
   - approval: "Feed the cat?"
@@ -69,6 +70,14 @@ def until_online(addon, mqtt):
     return until_online
 
 
+def is_available(home, entity_id):
+    return home.state(entity_id) not in (None, "unavailable")
+
+
+def drawer(home):
+    return str(home.admin.command("persistent_notification/get"))
+
+
 def ask(mqtt, flow):
     run_id = mqtt.dispatch(flow)
     return run_id, mqtt.wait_for_run(run_id, "waiting")["waiting_for"]["approval_id"]
@@ -77,12 +86,15 @@ def ask(mqtt, flow):
 def test_it_works_with_no_configuration_and_survives_kills(
     home, supervisor, addon, mqtt, until_online
 ):
-    calls = home.listen("call_service")
     addon.start()
     addon.process.wait_for("Install and start the Mosquitto broker add-on")
     assert addon.is_healthy()
     until_online(after=lambda: supervisor.register_broker(home.broker))
-    run_id, approval_id = ask(mqtt, "welcome")
+    wait_until(lambda: is_available(home, START), "the example's button")
+    home.call("button.press", START)
+    asked = mqtt.client.wait_for("ripresa/approvals", lambda message: message.json["count"])
+    run_id = asked.json["pending"][0]["run_id"]
+    wait_until(lambda: "Restart Ripresa now" in drawer(home), "the question")
 
     until_online(after=lambda: os.kill(addon.engine_pid, signal.SIGKILL))
     assert "The engine ended unexpectedly" in addon.process.output
@@ -90,10 +102,14 @@ def test_it_works_with_no_configuration_and_survives_kills(
     assert not addon.is_healthy()
     until_online(after=addon.start)
 
-    assert mqtt.command("approve", approval_id=approval_id)["ok"]
+    def press_approve():
+        # Just after a start, the button is not bound to a question yet.
+        home.call("button.press", APPROVE)
+        return mqtt.state(run_id)["status"] != "waiting"
+
+    wait_until(press_approve, "the approval")
     mqtt.wait_for_run(run_id, "completed")
-    wait_until(lambda: "The run carried on" in str(calls), "the example's last step")
-    assert str(calls).count("The run carried on") == 1
+    assert drawer(home).count("The run carried on") == 1
     assert addon.execute("ripresa", "doctor").returncode == 0
 
     home.kill()

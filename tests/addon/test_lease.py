@@ -46,6 +46,7 @@ def test_one_owner_a_frozen_one_is_dead_before_the_next_begins(start, data):
     assert f"its lease has expired. Killed process {first.pid}" in second.output
 
 
+@pytest.mark.full
 async def test_one_owner_a_stalled_one_is_left_alone_until_its_lease_expires(start, data):
     first = start(owner_command(data))
     first.tenure()

@@ -22,8 +22,8 @@ from ripresa.settings import SettingsError
 log = logging.getLogger(__name__)
 
 RECORD_FILE = "lease"
-# Each stamp costs the disk one page: 720 of them a day are 2.9 MB.
-STAMP_EVERY_S = 120.0
+# Each stamp costs the disk two pages, the record's and its inode's: 576 a day are 4.7 MB.
+STAMP_EVERY_S = 150.0
 _RENEWALS_PER_TIMEOUT = 6
 # Checking or migrating a large journal on an SD card keeps the loop from its first turn.
 _FIRST_TURN_TIMEOUT_S = 600.0
