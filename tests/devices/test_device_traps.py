@@ -192,6 +192,26 @@ def test_an_old_retry_does_not_undo_a_newer_command_of_another_shape(home):
     assert lamp.deeds == []
 
 
+def test_asking_a_pump_for_its_state_does_not_call_off_its_pending_off(home):
+    pump = home.add(Tasmota())
+    pump.switch_by_hand(True)
+    pump.go_offline()
+    home.flow("ask", flow("topic: cmnd/pump/POWER1, effect: read"))
+    home.run_flow(flow("device: tasmota/pump, set: {power: off}"))
+    home.dispatch("ask")
+    home.wait(LONG_ENOUGH_S)
+    pump.come_online()
+    home.wait(3)
+    assert not pump.is_on
+
+
+def test_a_valve_is_not_opened_hours_late_without_asking(home):
+    valve = home.add(Relay())
+    run = home.run_flow(f"sequence: [delay: 60, write: {{{VALVE}}}]")
+    home.restart(6 * 3600)
+    assert (outcome(home, run), valve.is_on) == ("late", False)
+
+
 def test_a_toggle_is_not_retried_even_when_the_step_asks_for_retries(home):
     pump = home.add(Tasmota())
     pump.inject(Fault.DROP_COMMAND)

@@ -106,6 +106,15 @@ async def test_only_a_live_report_is_fresh_even_if_the_device_retains_it(bench):
     assert bench.readings() == [(True, True)]
 
 
+async def test_the_brokers_echo_of_a_write_is_not_the_devices_report(bench):
+    await bench.send("""topic: lamp/set, payload: ON, effect: set,
+      confirm: {topic: lamp/+, until: "{{ value == 'ON' }}"}""")
+    assert bench.readings() == []
+
+    await bench.say("lamp/state", "ON")
+    assert bench.readings() == [(True, True)]
+
+
 async def test_a_chatty_plug_and_its_garbage_make_one_reading(bench):
     await bench.send(LAMP)
     await bench.say("lamp/state", b"\xff\xfe", "not json", "[" * 5000, "")

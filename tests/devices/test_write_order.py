@@ -24,6 +24,10 @@ def generic(payload, **variables):
         ("{relay: 1, power: 1}", "{relay: 1, power: 0}"),
         ("{valve: on, id: '{{ correlation_id }}'}", "{valve: off, id: '{{ correlation_id }}'}"),
         ("{params: {id: 0, on: true, toggle_after: 9}}", "{params: {id: 0, on: false}}"),
+        ("{pump: true}", "{pump: false}"),
+        ("{state: ON, fan: 3}", "{state: OFF}"),
+        ("{state: '1'}", "{state: '0'}"),
+        ("{args: [{node: 5, on: true}]}", "{args: [{node: 5, on: false}]}"),
         ("{state: ON}", """'{"state": "OFF"}'"""),
     ],
 )
@@ -40,6 +44,11 @@ def test_an_on_and_its_off_write_to_the_same_thing(on, off):
         ("{state: OFF, led: blue}", "{led: red}"),
         ("{zone: 1, state: OFF}", "{zone: 2, state: ON}"),
         ("{relay1: OFF}", "{relay2: ON}"),
+        ("{zone_id: 1, state: OFF}", "{zone_id: 2, state: ON}"),
+        ("{zones: [1], state: OFF}", "{zones: [2], state: ON}"),
+        ("{bed: north, state: OFF}", "{bed: south, state: ON}"),
+        ("{args: [{nodeId: 5}, false]}", "{args: [{nodeId: 6}, true]}"),
+        ("[{relay: 1, state: OFF}]", "[{relay: 2, state: ON}]"),
         ("{cmd: off}", "{cmd: beep}"),
         ("{params: {id: 0, on: false}}", "{params: {id: 1, on: true}}"),
     ],
@@ -51,6 +60,25 @@ def test_a_write_of_something_else_never_displaces_an_off(off, other):
 @pytest.mark.parametrize("payload", ["0", "{value: 0}", "{child_lock: false}", "21.5"])
 def test_a_setting_is_not_taken_for_an_off(payload):
     assert (generic(payload).switches, generic(payload).safe) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("write", "on", "off"),
+    [
+        ("topic: cmnd/pump/POWER2, effect: set, payload: %s", 1, 0),
+        ("topic: home/relay/1/set, effect: set, payload: %s", 1, 0),
+        ("device: ripresa/shed, set: {mister: %s}", "on", "off"),
+    ],
+)
+def test_a_topic_or_a_profile_can_show_that_a_write_switches(write, on, off):
+    on, off = order(write % on), order(write % off)
+    assert on.targets == off.targets
+    assert (on.switches, off.switches, off.safe) == ("on", "off", True)
+
+
+@pytest.mark.parametrize("typed", ["07", "1.10", "0x01", "+5", "TRUE"])
+def test_a_plain_payload_goes_as_it_was_typed(typed):
+    assert generic(typed).request["payload"] == typed
 
 
 def test_a_write_is_one_shot_unless_it_says_otherwise():
@@ -95,6 +123,10 @@ def test_input_cannot_turn_a_set_into_a_toggle(word):
     ("write", "message"),
     [
         ("topic: home/#", "wildcard"),
+        ("topic: a, confirm: {topic: $share/us/b, until: true}", "would miss messages"),
+        ("topic: a, payload: {state:ON}", "'state:ON' has no value"),
+        ("topic: a, payload: {degrees: 21,5}", "'5' has no value"),
+        ("topic: a, confirm: {topic: a, until: true}", "the broker's echo"),
         ("topic: a, for: 5", "'for' and 'off' go together"),
         (
             "topic: a, confirm: {topic: b, until: \"{{ is_state('a.b', 'on') }}\"}",
@@ -159,10 +191,31 @@ def test_the_off_of_a_shelly_carries_no_timer_that_would_switch_it_on_again():
         ("device: esphome/garage, set: {cover/door: open}", True, False),
         # A door must not close by itself when its controller comes back tomorrow.
         ("device: esphome/garage, set: {cover/door: closed}", None, False),
+        ("topic: garage/set, effect: set, payload: CLOSE", None, False),
+        ("device: ripresa/shed, set: {door: closed}", None, False),
+        ("topic: garage/valve/set, effect: set, payload: CLOSE", None, True),
+        ("topic: garage/light/set, effect: set, payload: OFF", None, True),
+        ("topic: garage/light/set, effect: set, payload: ON", None, False),
+        ("topic: garage/set, effect: set, payload: OPEN", True, False),
+        ("topic: front/set, effect: set, payload: {state: UNLOCK}", True, False),
+        ("topic: alarm/set, effect: set, payload: {command: DISARM}", True, False),
+        ("topic: garden/valve/set, effect: set, payload: ON", True, False),
+        ("topic: garden/valve/set, effect: set, payload: ON, risky: false", None, False),
+        ("device: zigbee2mqtt/lawn_valve, set: {state: on}", True, False),
+        ("device: zigbee2mqtt/radiator_valve, set: {current_heating_setpoint: 20}", None, False),
+        ("device: zigbee2mqtt/awning, set: {position: 100}", True, False),
+        ("device: ripresa/shed, set: {door: open}", True, False),
+        ("device: homie/porch, set: {lock/state: unlock}", True, False),
     ],
 )
-def test_profiles_know_what_is_risky_and_what_is_safe(write, risky, safe):
+def test_what_is_risky_and_what_is_safe(write, risky, safe):
     assert (order(write).risky, order(write).safe) == (risky, safe)
+
+
+@pytest.mark.parametrize(("said", "is_confirmed"), [("", True), ("yes", True), ("no", False)])
+def test_only_a_no_drops_the_confirmation_of_a_profile(said, is_confirmed):
+    written = order(f"device: tasmota/pump, set: {{power: on}}, confirm: {said} ")
+    assert written.readable is is_confirmed
 
 
 BELL = """

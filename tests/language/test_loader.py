@@ -83,6 +83,11 @@ def test_a_change_of_meaning_changes_the_hash(edited):
     assert load_text("garden", edited).hash != load_text("garden", GARDEN).hash
 
 
+def test_a_selector_with_no_space_after_its_colon_is_still_that_selector():
+    text = "fields: {quiet: {selector: {boolean:%s}}}\nsequence: []"
+    assert load_text("flow", text % "") == load_text("flow", text % " ")
+
+
 def test_the_hash_is_the_same_in_every_release():
     definition = load_text("nap", "sequence: {delay: 1m}")
     assert definition.document == '{"sequence":[{"delay":60}]}'

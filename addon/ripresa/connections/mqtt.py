@@ -16,12 +16,12 @@ from ripresa.connections.mqtt_link import Link, Outgoing, RefusedError, Session
 from ripresa.connections.mqtt_packets import (
     PROTOCOL_MAX_BYTES,
     Delivery,
-    check_topic,
     publish_properties,
     publish_size_bytes,
 )
 from ripresa.connections.mqtt_subscriptions import Subscriptions
 from ripresa.language.errors import brief
+from ripresa.language.topics import check_topic
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""What may go into an MQTT packet, and the properties of the packets that are on the hot path.
+"""The properties of the MQTT packets that are on the hot path.
 
 paho's `Properties` rebuilds its tables for every packet, which costs more than a step of a flow.
 It also drops the connection over text that brokers allow, such as a byte order mark in a user
@@ -6,20 +6,13 @@ property; the broker would then redeliver that message at every reconnection, fo
 """
 
 import math
-import re
 from dataclasses import dataclass
 
 from paho.mqtt.properties import Properties, VariableByteIntegers
 
 from ripresa.connections.broker import Message
-from ripresa.language.errors import brief
 
 PROTOCOL_MAX_BYTES = 268_435_455
-_MAX_TOPIC_BYTES = 65_535
-# Mosquitto disconnects a client that goes deeper, or that uses one of these characters.
-_MAX_TOPIC_LEVELS = 200
-_NONCHARACTERS = "".join(chr(plane << 16 | low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
-_FORBIDDEN = re.compile(f"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]")
 
 _PAYLOAD_FORMAT = 1
 _MESSAGE_EXPIRY = 2
@@ -29,39 +22,6 @@ _SUBSCRIPTION_ID = 11
 _TOPIC_ALIAS = 35
 _USER_PROPERTY = 38
 _FIXED_SIZES_BYTES = {_PAYLOAD_FORMAT: 1, _MESSAGE_EXPIRY: 4, _TOPIC_ALIAS: 2}
-
-
-def has_wildcard(topic: str) -> bool:
-    return "+" in topic or "#" in topic
-
-
-def _check_name(name: str) -> None:
-    if not name:
-        raise ValueError("An MQTT topic cannot be empty.")
-    if not name.isprintable() and (forbidden := _FORBIDDEN.search(name)):
-        raise ValueError(f"The MQTT topic {brief(name)} cannot contain {forbidden[0]!r}.")
-    if len(name.encode()) > _MAX_TOPIC_BYTES or name.count("/") >= _MAX_TOPIC_LEVELS:
-        raise ValueError(f"The MQTT topic {brief(name)} is too long.")
-
-
-def check_topic(topic: str) -> None:
-    """Raise ValueError unless a broker would let us publish there."""
-    _check_name(topic)
-    if has_wildcard(topic):
-        raise ValueError(f"Cannot publish to {brief(topic)}: '+' and '#' are for subscribing.")
-
-
-def check_filter(topic_filter: str) -> None:
-    """Raise ValueError unless a broker would let us subscribe to it."""
-    _check_name(topic_filter)
-    levels = topic_filter.split("/")
-    if "#" in levels[:-1] or any(has_wildcard(level) and len(level) > 1 for level in levels):
-        raise ValueError(
-            f"Cannot subscribe to {brief(topic_filter)}: '+' stands for one whole level, "
-            "and '#' for all the last ones."
-        )
-    if levels[0] == "$share":
-        raise ValueError(f"Cannot subscribe to {brief(topic_filter)}: it would miss messages.")
 
 
 class Packed(Properties):

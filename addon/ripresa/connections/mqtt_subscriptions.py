@@ -11,7 +11,8 @@ from paho.mqtt.matcher import MQTTMatcher
 
 from ripresa.connections.broker import Handler, Message
 from ripresa.connections.mqtt_link import Link
-from ripresa.connections.mqtt_packets import Delivery, check_filter, has_wildcard
+from ripresa.connections.mqtt_packets import Delivery
+from ripresa.language.topics import check_topic, has_wildcard
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +113,7 @@ class Subscriptions:
         subscription = self._by_filter.get(topic_filter)
         listener = _Listener(handler, durable)
         if subscription is None:
-            check_filter(topic_filter)
+            check_topic(topic_filter, is_filter=True)
             subscription = _Subscription(
                 topic_filter,
                 _subscription_id(topic_filter),

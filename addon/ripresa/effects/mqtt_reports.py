@@ -10,6 +10,7 @@ from typing import Any
 from ripresa.connections.broker import Message
 from ripresa.engine.effect import Effect, Outcome, Reading
 from ripresa.engine.steps.write_order import encode_payload
+from ripresa.language.steps.base import AnyValue
 from ripresa.language.values import Condition, Context, Exact, TemplateError
 
 MAX_REPORT_BYTES = 256 * 1024
@@ -52,12 +53,13 @@ def _names(text: str, correlation_id: str) -> bool:
     return any(not rest[:1].isdigit() for rest in text.split(correlation_id)[1:])
 
 
-_parsed_condition = lru_cache(maxsize=512)(Condition)
+_parsed_text = lru_cache(maxsize=512)(lambda kind, source: kind(source))
 
 
-def _condition(source: Any) -> Condition:
+def _parsed(kind: Callable[[Any], AnyValue], source: Any) -> AnyValue:
     # Nearly all are one template, and the same one for write after write.
-    return _parsed_condition(source) if isinstance(source, str) else Condition(source)
+    parsed: AnyValue = _parsed_text(kind, source) if isinstance(source, str) else kind(source)
+    return parsed
 
 
 class Judge:
@@ -66,19 +68,23 @@ class Judge:
     def __init__(self, confirm: dict[str, Any], context: Callable[[], Context]) -> None:
         self._confirm = confirm
         self._context = context
-        self._until = _condition(confirm["until"])
-        self._when = _condition(confirm["when"]) if "when" in confirm else None
-        self._refused = _condition(confirm["refused"]) if "refused" in confirm else None
-        self._witness = Exact(confirm["witness"]) if "witness" in confirm else None
+        self._until = _parsed(Condition, confirm["until"])
+        self._when = _parsed(Condition, confirm["when"]) if "when" in confirm else None
+        self._refused = _parsed(Condition, confirm["refused"]) if "refused" in confirm else None
+        self._witness = _parsed(Exact, confirm["witness"]) if "witness" in confirm else None
 
     def query_payload(self, effect: Effect, nonce: str) -> bytes:
-        template = Exact(self._confirm["query_payload"])
+        template = _parsed(Exact, self._confirm["query_payload"])
         return encode_payload(template.render(self._scope(effect, nonce), self._context())).encode()
 
     def judge(
         self, effect: Effect, message: Message, nonce: str, *, fresh: bool
     ) -> Reading | Outcome | None:
         """None for a message about something else, which is any that a template fails on."""
+        # The broker echoes our own write and query, and they are not the device's word.
+        asked = self._confirm.get("query", {}).get("topic")
+        if message.topic in (effect.order.request["topic"], asked):
+            return None
         fields = _parse(message)
         if not fields:
             return None

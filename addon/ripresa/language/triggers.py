@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ValidationInfo
 from ripresa.language.conditions import normalise_enabled
 from ripresa.language.errors import Mistake, brief, refuse_unknown_keys, suggestion
 from ripresa.language.scalars import as_list
+from ripresa.language.topics import check_topic
 from ripresa.language.values import Duration, Text, Value, is_secret
 
 COMMON_KEYS = ("trigger", "id", "alias", "enabled", "variables")
@@ -95,7 +96,7 @@ def _check_mqtt(trigger: dict[str, Any]) -> None:
                 raise Mistake(f"'{key}' of an 'mqtt' trigger is text. Put it in quotes.", key)
             trigger[key] = Text(trigger[key]).source
     if Text(trigger["topic"]).is_constant:
-        check_topic_filter(trigger["topic"])
+        check_topic(trigger["topic"], is_filter=True)
     if "qos" in trigger:
         if str(trigger["qos"]) not in ("0", "1", "2"):
             raise Mistake("'qos' is 0, 1 or 2.", "qos")
@@ -104,16 +105,6 @@ def _check_mqtt(trigger: dict[str, Any]) -> None:
         "".encode(trigger.get("encoding") or "utf-8")
     except (LookupError, TypeError):
         raise Mistake(f"unknown encoding {brief(trigger['encoding'])}.", "encoding") from None
-
-
-def check_topic_filter(topic: str) -> None:
-    levels = topic.split("/")
-    if not topic or not topic.isprintable() or len(topic.encode()) > 65_535:
-        raise Mistake(f"{brief(topic)} is not an MQTT topic.", topic)
-    if "#" in levels[:-1] or any(len(level) > 1 and {"+", "#"} & set(level) for level in levels):
-        raise Mistake(
-            f"in {brief(topic)}, '+' and '#' must each be a whole level, and '#' the last.", topic
-        )
 
 
 # Each is one trigger in canonical spelling: a mapping with a `trigger` key.

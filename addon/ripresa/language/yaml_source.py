@@ -34,6 +34,8 @@ _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9](?=[eE]))(?:[eE][-+][
 _MINUTES_OR_HOURS = re.compile(r"[1-9][0-9]*:[0-5]?[0-9]")
 _DURATION_KEYS = {"delay", "timeout", "for", "late_after", "attention_timeout", "give_up_after"}
 _LABEL_KEYS = {"version", "alias"}
+# To a device, `07` and `1.10` are not `7` and `1.1`.
+_HAS_PAYLOAD = (("write",), ("off",), ("query",))
 _UNQUOTED_TEMPLATE = re.compile(r"(?:^|[:,\[-])\s*\{[{%]")
 _QUOTE_IT = 'a template that starts a value must be in quotes: "{{ ... }}".'
 _PASTED_SPACE = re.compile(r"^[ -]*\xa0|:\xa0")
@@ -194,7 +196,10 @@ class _Builder:
         written: set[str] = set()
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             key = self._key(event, where)
-            value = self._node(next(self._events), (*where, key))
+            value_event = next(self._events)
+            value = self._node(value_event, (*where, key))
+            if value is None and not _has_colon(event, value_event):
+                key = self._key_alone(event, key)
             if key == "<<" and not event.style:
                 for merged in value if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
@@ -220,6 +225,16 @@ class _Builder:
             self._refuse(event, "a key must be plain text.")
         return str(getattr(event, "value", key))
 
+    def _key_alone(self, event: Any, key: str) -> str:
+        """YAML reads `{state:ON}`, `{boolean:}` and the end of `{degrees: 21,5}` as bare keys."""
+        if not key.endswith(":") and self._tags is None:
+            self._refuse(
+                event,
+                f"'{key}' has no value. Put a space after each ':', a '.' in a number, and "
+                "quotes around text that holds a ','.",
+            )
+        return key.removesuffix(":")
+
     def _scalar(self, event: Any, where: Where) -> Any:
         text: str = event.value
         if not text.isascii():
@@ -232,6 +247,8 @@ class _Builder:
         if text.startswith("\xa0") or re.match(r"\w+:\xa0", text):
             self._refuse(event, _RETYPE_IT)
         key = where[-1] if where else None
+        if key == "payload" and where[-2:-1] in _HAS_PAYLOAD and _WORDS.get(text, "") is not None:
+            return text
         if text in _WORDS:
             return _WORDS[text]
         if key in _LABEL_KEYS and (len(where) <= 2 or key == "alias"):
@@ -281,6 +298,10 @@ class _Builder:
             return self._tags(tag, text)
         except ValueError as error:
             self._refuse(event, str(error))
+
+
+def _has_colon(key: Any, value: Any) -> bool:
+    return ":" in key.end_mark.buffer[key.end_mark.pointer : value.end_mark.pointer]
 
 
 def _line(event: Any) -> int:

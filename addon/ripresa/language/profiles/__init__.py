@@ -8,6 +8,7 @@ from typing import Any
 
 from ripresa.language.errors import Mistake, refuse_unknown_keys, suggestion
 from ripresa.language.profiles.profile import Profile, read_profile
+from ripresa.language.scalars import as_boolean
 from ripresa.language.steps.write_values import ValueType
 from ripresa.language.values import Exact
 
@@ -19,6 +20,9 @@ _CONFIRM_KEYS_FOR_OFF = ("timeout", "settle", "availability")
 
 def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, Any]:
     refuse_unknown_keys(raw, _KEYS)
+    own_confirm = raw.get("confirm")
+    if not isinstance(own_confirm, dict):
+        raw = raw | {"confirm": own_confirm is None or as_boolean(own_confirm)}
     kind, _, name = str(raw["device"]).strip().partition("/")
     if not name:
         raise Mistake("'device' is a profile and a name, such as tasmota/pump.", raw["device"])
@@ -41,7 +45,7 @@ def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, A
         write |= recipe.timed if options["timer"] else {}
         write |= {"for": raw["for"], "off": expand_device(_off(raw, switch), flows_folder)}
     write["wanted"] = {key: _typed(key, types[key], value) for key, value in values.items()}
-    return _with_confirm(write, raw.get("confirm", True))
+    return _with_confirm(write, raw["confirm"])
 
 
 def _switch_among(types: dict[str, ValueType]) -> str:
@@ -55,7 +59,7 @@ def _switch_among(types: dict[str, ValueType]) -> str:
 
 def _off(raw: dict[str, Any], switch: str) -> dict[str, Any]:
     off = {key: raw[key] for key in ("device", "options", "target") if key in raw}
-    confirm = raw.get("confirm", True)
+    confirm = raw["confirm"]
     if isinstance(confirm, dict):
         shared = () if "topic" in confirm else _CONFIRM_KEYS_FOR_OFF
         confirm = {key: confirm[key] for key in shared if key in confirm}

@@ -1,20 +1,20 @@
 """The `write` step in its generic form. A device profile expands to this form when a flow loads."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ripresa.language.steps.base import Boolean, EffectClass, EffectStep, Model, Steps
-from ripresa.language.steps.write_values import DeviceValue, topic_fault
+from ripresa.language.steps.write_values import DeviceValue
+from ripresa.language.topics import check_topic
 from ripresa.language.values import Condition, Duration, Exact, Text
 
 
 def _check_topic(topic: Text, *, is_filter: bool = False) -> Text:
     if isinstance(topic.source, str) and topic.is_constant:
-        fault = topic_fault(topic.source, is_filter=is_filter)
-        if fault:
-            raise ValueError(fault)
+        check_topic(topic.source, is_filter=is_filter)
     return topic
 
 
@@ -85,6 +85,20 @@ class Confirm(Model):
             raise ValueError("a 'cached' report cannot carry a reliable witness")
         return self
 
+    @cached_property
+    def judges(self) -> tuple[dict[str, Any], frozenset[str]]:
+        """The sources of the templates that outlive the step, and the variables that they read."""
+        templates = {
+            "until": self.until,
+            "witness": self.witness,
+            "when": self.when,
+            "refused": self.refused,
+            "query_payload": self.query.payload if self.query else None,
+        }
+        present = {key: value for key, value in templates.items() if value is not None}
+        names = frozenset(name for value in present.values() for name in value.names)
+        return {key: value.source for key, value in present.items()}, names
+
 
 class Write(Model):
     topic: Text
@@ -127,6 +141,13 @@ class Write(Model):
             raise ValueError("'for' and 'off' go together: how long, and what to write afterwards")
         if self.off and self.off.for_:
             raise ValueError("an 'off' cannot have a 'for' of its own")
+        if confirm := self.confirm:
+            ours = [self.topic, confirm.query and confirm.query.topic]
+            if any(topic in ours for topic in confirm.topic):
+                raise ValueError(
+                    "'confirm' listens on a topic that this step sends to, where the broker's "
+                    "echo would pass for the device. Name the topic that the device reports on."
+                )
         return self
 
 

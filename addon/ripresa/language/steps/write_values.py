@@ -1,42 +1,22 @@
-"""What may go into a topic, and the typed values that a flow hands to a device profile.
+"""The typed values that a flow hands to a device profile.
 
 A constant is checked when its flow loads and a template when it is rendered, by the same code.
 """
 
 import math
-import re
 from typing import Any, Literal
 
 from ripresa.language.errors import brief
 from ripresa.language.steps.base import Model
+from ripresa.language.topics import topic_fault
 from ripresa.language.values import Exact
 
-MAX_TOPIC_BYTES = 65_535
-# MQTT lets a broker drop the connection for any of these.
-_UNSENDABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 _SWITCH_WORDS = {
     **dict.fromkeys(("on", "open", "true"), True),
     **dict.fromkeys(("off", "close", "closed", "false"), False),
 }
 # These switch only where a switch is expected: in any other payload they may mean anything.
 _ANSWERS = {"1": True, "yes": True, "0": False, "no": False}
-
-
-def topic_fault(topic: str, *, is_filter: bool = False) -> str | None:
-    """Why this cannot be a topic, or None if it can."""
-    if not topic:
-        return "the topic is empty"
-    if _UNSENDABLE.search(topic):
-        return f"the topic {brief(topic)} holds a control character"
-    if len(topic.encode()) > MAX_TOPIC_BYTES:
-        return f"the topic is longer than {MAX_TOPIC_BYTES} bytes"
-    plain = topic
-    if is_filter:
-        plain = "/".join(level for level in f"/{topic}".split("/") if level != "+")
-        plain = plain.removesuffix("/#")
-    if "+" in plain or "#" in plain:
-        return f"the topic {brief(topic)} holds a wildcard ('+' or '#') where none can stand"
-    return None
 
 
 def switch_word(value: Any) -> bool | None:

@@ -17,7 +17,7 @@ from jinja2 import Environment, Undefined, filters, pass_environment
 
 from ripresa.language.errors import brief
 from ripresa.language.scalars import as_boolean
-from ripresa.language.templates.limits import RENDERING, allow, interruptible, weigh
+from ripresa.language.templates.limits import MAX_MADE, RENDERING, allow, interruptible, weigh
 from ripresa.language.templates.results import as_key
 
 Function = Callable[..., Any]
@@ -161,6 +161,8 @@ def _findall_index(value: Any, find: str = "", index: int = 0, ignorecase: bool 
 
 def _replace(value: Any = "", find: str = "", replace: str = "", ignorecase: bool = False) -> Any:
     def substitute(pattern: re.Pattern[str], text: str) -> str:
+        # A reference to a group repeats up to the whole text.
+        allow(replace.count("\\") * len(text), MAX_MADE)
         allow(sum(len(replace) for _ in pattern.finditer(text)))
         return pattern.sub(replace, text)
 

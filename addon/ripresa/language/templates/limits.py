@@ -17,18 +17,25 @@ DEADLINE_S = 1.0
 MAX_OUTPUT_CHARACTERS = 256 * 1024
 # Items plus characters of any one value.
 MAX_WEIGHT = 1024 * 1024
+# The same, for all that filters, calls and `*` make in one rendering.
+MAX_MADE = 64 * MAX_WEIGHT
 MAX_INTEGER_BITS = 16_384
 # Reading processor time takes a system call, which quick templates are spared.
 _UNMETERED_S = 0.005
 
 
 class Rendering:
-    __slots__ = ("_deadline", "_metered_from", "context")
+    __slots__ = ("_deadline", "_made", "_metered_from", "context")
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self._metered_from = monotonic() + _UNMETERED_S
         self._deadline = 0.0
+        self._made = 0
+
+    def count(self, size: int) -> None:
+        self._made += size
+        allow(self._made, MAX_MADE)
 
     def tick(self) -> None:
         if monotonic() < self._metered_from:
@@ -50,7 +57,7 @@ def _out_of_time(*_: object) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Enforce the deadline inside a regular expression, which only a signal can stop."""
+    """Enforce the deadline inside a regular expression or a filter: only a signal stops those."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -17,45 +17,74 @@ from jinja2.visitor import NodeTransformer
 
 from ripresa.language.templates import functions, time_functions
 from ripresa.language.templates.functions import Function
-from ripresa.language.templates.limits import MAX_INTEGER_BITS, RENDERING, allow, weigh
+from ripresa.language.templates.limits import (
+    MAX_INTEGER_BITS,
+    MAX_MADE,
+    RENDERING,
+    allow,
+    interruptible,
+    weigh,
+)
 from ripresa.language.templates.results import as_key
 
 # Filters and methods for which a number is a size.
-_PADDING = {"batch", "center", "expandtabs", "ljust", "rjust", "slice", "to_bytes", "zfill"}
+_PADDING = {"batch", "center", "ljust", "rjust", "slice", "to_bytes", "zfill"}
+# Those that can repeat an argument at each character, line or level of their subject.
+_REPEATING = {"expandtabs", "indent", "tojson", "translate", "wordwrap"}
 # Those that print the whole of a nested value.
 _PRINTING = {"format", "join", "pprint", "string", "tojson"}
 # The width and the precision of each field. `*` and `{` take them from an argument.
 _PERCENT_STYLE = re.compile(r"%(?:\(\w*\))?[-+ #]*(\d*\*?)\.?(\d*\*?)")
 _BRACE_STYLE = re.compile(r"\{[^{}:]*:(?:[^{}]?[<>=^])?[-+ #]*(\d*\{?)[,_]?\.?(\d*\{?)")
 _SLOW_PER_ITEM = {"reject", "rejectattr", "select", "selectattr", "sum"}
+# Some filters take time by the square of a text this long, with no call that checks the deadline.
+_LONG_TEXT = 2_000
 _SEQUENCES = (str, bytes, list, tuple)
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 def _allow_format(style: re.Pattern[str], text: str, arguments: tuple[Any, ...]) -> None:
+    # One argument may fill any number of fields.
+    allow((text.count("{") + text.count("%(")) * weigh(arguments), MAX_MADE)
     widths = [width for widths in style.findall(text) for width in widths]
     allow(sum(int(width) for width in widths if width.isdecimal()))
     if "*" in widths or "{" in widths:
         _allow_numbers(arguments)
 
 
-def _allow_numbers(arguments: tuple[Any, ...]) -> None:
-    allow(max((abs(size) for size in arguments if isinstance(size, int)), default=0))
+def _allow_numbers(arguments: Iterable[Any]) -> None:
+    for argument in arguments:
+        if isinstance(argument, dict):
+            _allow_numbers(argument.values())
+        elif isinstance(argument, int):
+            allow(abs(argument))
 
 
 def _allow_operation(name: str, subject: Any, arguments: tuple[Any, ...]) -> None:
     if name in _PADDING:
         _allow_numbers(arguments)
-    elif name == "indent" and arguments and isinstance(arguments[0], int):
-        allow(arguments[0] * (str(subject).count("\n") + 1))
-    elif name == "replace" and isinstance(subject, str) and len(arguments) >= 2:
-        allow(subject.count(str(arguments[0])) * len(str(arguments[1])))
+    elif name in _REPEATING:
+        sizes = (abs(each) if isinstance(each, int) else weigh(each) for each in arguments)
+        allow(weigh(subject) * max(sizes, default=0), MAX_MADE)
+    elif name == "replace" and len(arguments) >= 2:
+        allow(_as_text(subject).count(_as_text(arguments[0])) * len(_as_text(arguments[1])))
     elif name in _PRINTING:
         weigh((subject, arguments))
         if name == "format":
-            _allow_format(_PERCENT_STYLE, str(subject), arguments)
+            _allow_format(_PERCENT_STYLE, _as_text(subject), arguments)
         elif name == "join" and arguments and isinstance(arguments[0], Sized):
             allow(len(subject) * len(arguments[0]))
+
+
+def _as_text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(_weighed(value))
+
+
+def _made(value: Any, given: Any = None) -> Any:
+    """Many values that each keep to the limit must not fill the memory either."""
+    if isinstance(value, _SEQUENCES) and value is not given:
+        RENDERING.get().count(len(value))
+    return _sized(value)
 
 
 def _sized(value: Any) -> Any:
@@ -88,10 +117,12 @@ def _limited(name: str, function: Function) -> Function:
         elif name in _SLOW_PER_ITEM and value:
             value = _paced(value)
         _allow_operation(name, value, (*args, *kwargs.values()))
-        if wants is None:
-            return _sized(function(value, *args, **kwargs))
-        first = {"context": context, "eval_context": context.eval_ctx, "environment": SANDBOX}
-        return _sized(function(first[wants], value, *args, **kwargs))
+        given = {"context": context, "eval_context": context.eval_ctx, "environment": SANDBOX}
+        first = (given[wants], value) if wants else (value,)
+        if isinstance(value, str) and len(value) > _LONG_TEXT:
+            with interruptible():
+                return _made(function(*first, *args, **kwargs), value)
+        return _made(function(*first, *args, **kwargs), value)
 
     return limited
 
@@ -172,9 +203,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
             for items, times in ((left, right), (right, left)):
                 if isinstance(items, _SEQUENCES) and isinstance(times, int):
                     allow((weigh(items) - 1) * times)
-        elif operator == "%" and isinstance(left, str):
+        elif operator == "%" and isinstance(left, str | bytes):
             _allow_operation("format", left, right if isinstance(right, tuple) else (right,))
-        return self.binop_table[operator](left, right)
+        return _made(self.binop_table[operator](left, right))
 
     def call(self, context: JinjaContext, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         RENDERING.get().tick()
@@ -184,13 +215,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if method.__name__ == "join" and args:
                 args = (list(args[0]), *args[1:])
                 _allow_operation("join", args[0], (owner,))
-            elif method.__name__ == "format":
+            elif method.__name__ in ("format", "format_map"):
                 _allow_format(_BRACE_STYLE, str(owner), _weighed((*args, *kwargs.values())))
             else:
-                _allow_operation(method.__name__, owner, args)
+                _allow_operation(method.__name__, owner, (*args, *kwargs.values()))
         elif isinstance(owner, dict) and method.__name__ == "get" and args:
-            args = (_stored_key(owner, args[0]), *args[1:])
-        return _sized(super().call(context, function, *args, **kwargs))
+            return _sized(owner.get(_stored_key(owner, args[0]), *args[1:], **kwargs))
+        return _made(super().call(context, function, *args, **kwargs))
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         return super().getitem(obj, _stored_key(obj, argument) if type(obj) is dict else argument)
