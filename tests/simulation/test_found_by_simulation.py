@@ -1,5 +1,8 @@
 """Failing seeds, each cut down to its story: after any change, a seed means another history."""
 
+import json
+
+from ripresa.drill.devices.device import Fault
 from ripresa.drill.devices.generic import Feeder
 
 FEED = "sequence: [{write: {topic: home/feeder/set, payload: {feed: 1}}}]"
@@ -32,3 +35,127 @@ def test_a_queued_run_begins_when_its_hold_is_lifted_after_the_queue_has_emptied
     home.wait(61)
 
     assert home.status(second) == "completed"
+
+
+GATE = """
+sequence:
+  - delay: 20
+  - write: {topic: home/feeder/set, payload: {feed: 1}}
+"""
+COUNTED = """
+mode: parallel
+sequence:
+  - write:
+      topic: home/feeder/set
+      payload: {feed: 1}
+      confirm:
+        topic: home/feeder/state
+        query: {topic: home/feeder/get}
+        witness: "{{ value_json.feeds }}"
+        witness_reliable: true
+        until: "{{ witness > witness_before }}"
+        timeout: 3
+"""
+
+
+def jump(home, seconds):
+    home.clock_error_s += seconds
+    home.command("status", flow="test")
+
+
+def test_a_resend_that_waited_its_turn_is_not_confirmed_by_the_other_runs_tick(home):
+    feeder = home.add(Feeder())
+    feeder.inject(Fault.DROP_COMMAND)
+    first = home.run_flow(COUNTED)
+    feeder.is_online = False
+    second = home.dispatch("test")
+    while home.status(first) != "needs_attention":
+        home.wait(0.1)
+
+    # It answers both at once: the first's send was lost, and the second has the target.
+    feeder.on_deed = lambda _: feeder.inject(Fault.DROP_COMMAND) if feeder.feeds == 1 else None
+    feeder.come_online()
+    home.wait(60)
+
+    assert (home.status(first), home.status(second), feeder.feeds) == ("completed", "completed", 2)
+
+
+def test_what_a_refused_command_changed_in_memory_is_never_published(home):
+    # Its step has no `id`, so it cannot be migrated.
+    run_id = home.run_flow(COUNTED.replace("timeout: 3", "timeout: 60"))
+    home.flow("test", COUNTED.replace("feed: 1", "feed: 2"))
+    hold_id = home.state(run_id)["attention"]["hold_id"]
+    together = {
+        "signal": {"run_id": run_id, "name": "any"},
+        "resolve": {"hold_id": hold_id, "choice": "migrate"},
+    }
+
+    for verb, fields in together.items():
+        home.network.publish(f"ripresa/cmd/{verb}", json.dumps(fields).encode(), qos=1)
+    home.wait()
+
+    assert "cannot be migrated" in home.sent("ripresa/reply")[-1]
+    assert home.retained(f"runs/{run_id}/state")["attention"]["hold_id"] == hold_id
+
+
+def test_a_restored_run_that_was_reading_its_witness_goes_on(home):
+    run_id = home.run_flow(COUNTED + "    effect: deduplicated\n")
+    home.restart(restored=True)
+    feeder = home.add(Feeder())
+
+    home.resolve(run_id, "continue")
+    home.wait(10)
+
+    assert (home.status(run_id), feeder.feeds) == ("completed", 1)
+
+
+def test_the_child_of_a_restored_run_does_not_feed_again_unasked(home):
+    feeder = home.add(Feeder())
+    home.flow("feed", FEED)
+    run_id = home.run_flow("sequence: [{delay: 5}, {run_flow: {flow: feed}}]")
+    restore = home.back_up()
+    home.wait(10)
+    home.kill()
+    restore()
+    home.start()
+
+    home.resolve(run_id, "continue")
+
+    assert feeder.feeds == 1
+    assert [hold["cause"] for hold in home.retained("attention")["held"]] == ["in_doubt"]
+
+
+def test_a_restart_that_waited_in_the_broker_is_late(home):
+    feeder = home.add(Feeder())
+    run_id = home.run_flow(GATE)
+    home.restart(restored=True)
+    hold_id = home.state(run_id)["attention"]["hold_id"]
+    home.wait(5)
+    home.kill()
+
+    home.command("resolve", hold_id=hold_id, choice="restart")
+    home.restart(3600)
+    home.wait(30)
+
+    assert (feeder.feeds, home.retained("attention")["held"][0]["cause"]) == (0, "late")
+
+
+def test_an_old_write_does_not_block_its_target_after_the_clock_goes_back(home):
+    feeder = home.add(Feeder())
+    feeder.inject(Fault.DROP_COMMAND)
+    home.run_flow(COUNTED)
+    home.wait(60)
+
+    jump(home, -1800)
+    run_id = home.dispatch("test")
+
+    assert home.status(run_id) == "completed"
+
+
+def test_an_outage_counts_as_lateness_after_the_clock_goes_back(home):
+    run_id = home.run_flow(GATE)
+
+    jump(home, -1800)
+    home.restart(900)
+
+    assert home.cause(run_id) == "late"

@@ -1,0 +1,5 @@
+mode: queued
+sequence:
+  - delay: 20m
+  - variables: {result: {said: "{{ word }}"}}
+  - {stop: Done., response_variable: result}

@@ -1,0 +1,2 @@
+sequence:
+  - {action: light.turn_on, target: {entity_id: light.hall}}

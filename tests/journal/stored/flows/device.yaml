@@ -1,0 +1,2 @@
+sequence:
+  - write: {device: tasmota/pump, set: {power: "on"}, for: 10m}

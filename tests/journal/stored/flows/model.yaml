@@ -1,0 +1,2 @@
+sequence:
+  - generate: {prompt: Say something.}

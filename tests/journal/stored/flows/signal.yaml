@@ -1,0 +1,4 @@
+sequence:
+  - wait_for_signal: {name: [early, late], match: all}
+    response_variable: result
+  - {stop: Done., response_variable: result}

@@ -1,0 +1,2 @@
+sequence:
+  - wait_template: "{{ now().hour >= 13 }}"
