@@ -268,3 +268,25 @@ def test_off_goes_out_when_the_broker_is_back_though_the_run_is_long_over(home, 
     home.network.come_up()
     home.wait()
     assert not valve.is_on
+
+
+def test_a_child_that_was_held_first_does_not_keep_a_later_valve_open(home, valve, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    home.flow("kid", flow(feed(reliable=False)))
+    later = block("{delay: 60}", switch("ON"))
+    both = f"{{parallel: [{{run_flow: {{flow: kid}}}}, {{sequence: {later}}}]}}"
+    home.run_flow(flow(both, switch("OFF")))
+    home.wait(350)
+    assert valve.is_on
+    home.wait(20)
+    assert not valve.is_on
+
+
+def test_people_hear_of_an_off_that_waits_long_for_its_connection(home, valve):
+    run = home.run_flow(flow(*WATER))
+    home.network.go_down()
+    home.wait(1330)
+    assert [entry["pending"] for entry in home.state(run)["unconfirmed"]] == [True]
+    home.network.come_up()
+    home.wait()
+    assert (home.status(run), valve.is_on) == ("completed", False)

@@ -111,7 +111,21 @@ def incur(cursor: Cursor, order: Order) -> None:
     for debt in run.debts:
         if debt.strand == INHERITED and set(debt.targets) <= set(order.targets):
             debt.strand = cursor.strand.id
+    if found and not run.debts:
+        _tell_awaited(cursor.world, run, {run.id})
     run.debts += found
+
+
+def _tell_awaited(world: World, run: Run, told: set[str]) -> None:
+    """A run that this one waits for may be held already, and must now start its deadline."""
+    for strand in run.strands.values():
+        state = strand.frames[-1].state or {}
+        if "token" in state:
+            for run_id in [state["child"]] if "child" in state else run.cells[state["items"]]:
+                if run_id not in told and (other := world.run(run_id)) and not other.finished:
+                    told.add(run_id)
+                    other.changes.any = True
+                    _tell_awaited(world, other, told)
 
 
 def inherited(debts: list[Deferred]) -> list[Deferred]:

@@ -45,7 +45,9 @@ def on_timer(
             if effect.phase is not Phase.SETTLED:
                 ledger.settle(cursor, effect, "unconfirmed", "unconfirmed", "It never showed.")
         elif kind == "wait" and strand.wait:
-            strands.postpone(world, run, strand, due, unsure=unsure)
+            # A wait for a connection has been an outage from its start.
+            since = strand.wait.since if strand.wait.kind == "connection" else due
+            strands.postpone(world, run, strand, since, unsure=unsure)
             _wait_timed_out(cursor, strand.wait, watching_since)
 
 

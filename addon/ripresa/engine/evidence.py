@@ -146,6 +146,8 @@ def on_timer(cursor: Cursor, effect: Effect) -> None:
         cursor.run.record(effect)
         if effect.order.safe and cursor.exempt:
             _keep_pending(cursor, effect)
+        elif effect.order.safe:
+            ledger.alert(cursor, effect)
     elif phase is Phase.WITNESSING:
         _witness(cursor, effect, None)
     elif phase is Phase.RESTING and effect.recheck:

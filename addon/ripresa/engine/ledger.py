@@ -18,6 +18,8 @@ DEFAULT_BACKOFF_S = 1.0
 MAX_BACKOFF_S = 300.0
 GIVE_UP_SAFE_S = 86400.0
 CLEANUP_PATIENCE_S = 10.0
+# Long enough for an ordinary restart of Home Assistant to raise no alarm.
+LINK_PATIENCE_S = 120.0
 # A broker counts expiry in whole seconds.
 EXPIRY_MARGIN_S = 1.0
 MAX_LISTED_UNCONFIRMED = 50
@@ -73,9 +75,9 @@ def lasts_s(effect: Effect) -> float | None:
 
 def await_link(cursor: Cursor, effect: Effect) -> None:
     # Cleaning up must get on to its next step, and people must hear of an "off" that is stuck.
-    impatient = effect.order.safe and cursor.exempt and not effect.alerted
-    link = effect.order.link
-    seconds = CLEANUP_PATIENCE_S if impatient else None
+    link, seconds = effect.order.link, None
+    if effect.order.safe and not effect.alerted:
+        seconds = CLEANUP_PATIENCE_S if cursor.exempt else LINK_PATIENCE_S
     cursor.park("connection", seconds=seconds, on=f"link:{link}", connection=link)
 
 
