@@ -149,6 +149,7 @@ def test_input_cannot_turn_a_set_into_a_toggle(word):
         ("device: shelly/boiler, set: {on: false}, for: 5", "only 'on'"),
         ("device: zigbee2mqtt/feeder, set: {feed: START}", "It goes under 'do'"),
         ("device: zigbee2mqtt/lamp, set: {brightness_step: 9}", "It goes under 'do'"),
+        ("device: zigbee2mqtt/strip, set: {state_l1: off, state_l2: on}", "off in another"),
         ("device: zwave/kitchen, set: {switch: on}", "a whole number"),
     ],
 )
@@ -172,6 +173,13 @@ def test_a_mistake_is_explained_when_the_flow_loads(write, message):
 )
 def test_the_devices_own_timer_gets_the_remaining_time(write, remaining, payload):
     assert order(f"{write}, for: 2h", remaining=remaining).request["payload"] == payload
+
+
+@pytest.mark.parametrize(("on", "words"), [("ON", ["ON", "OFF"]), ("true", [True, False])])
+def test_a_timed_attribute_is_switched_in_the_words_of_the_flow(on, words):
+    [step] = load(f"device: zigbee2mqtt/radiator, set: {{boost: {on}}}, for: 60").flow.sequence
+    [(_, [off])] = step.blocks()
+    assert [json.loads(order_of(each).request["payload"])["boost"] for each in (step, off)] == words
 
 
 def test_the_off_of_a_shelly_carries_no_timer_that_would_switch_it_on_again():
@@ -260,6 +268,15 @@ def test_a_broken_profile_is_named_and_harms_no_other(tmp_path, content, message
     assert "bell.yaml" in str(error.value)
     assert message in str(error.value)
     assert order("device: tasmota/pump, set: {power: on}", tmp_path).request["payload"] == "ON"
+
+
+def test_the_manuals_own_profile_works(tmp_path):
+    manual = (BUILT_IN.parents[3] / "docs/devices.md").read_text()
+    example = manual.partition("### A profile of your own")[2].split("```")[1]
+    save_profile(tmp_path, example.removeprefix("yaml"), "sprinkler.yaml")
+    sent = order("device: sprinkler/front, set: {zone2: on}, for: 60", tmp_path, remaining=60)
+    assert sent.request["topic"] == "sprinklers/front/2/set"
+    assert json.loads(sent.request["payload"]) == {"state": "ON", "duration": 60}
 
 
 def test_every_profile_is_in_the_manual():

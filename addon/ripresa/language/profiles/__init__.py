@@ -16,6 +16,8 @@ BUILT_IN = Path(__file__).parent
 _KEYS = ("device", "set", "do", "for", "options", "confirm", "effect", "target")
 # What a flow says under `confirm` about its "on" that holds for its "off" too.
 _CONFIRM_KEYS_FOR_OFF = ("timeout", "settle", "availability")
+# An attribute of unknown type is switched off in the words that it was switched on in.
+_OFF_WORDS = {"on": "off", "On": "Off", "ON": "OFF"}
 
 
 def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, Any]:
@@ -41,10 +43,17 @@ def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, A
     write = base | {key: raw[key] for key in ("effect", "target") if key in raw}
     if raw.get("for") is not None:
         switch = _switch_among(types)
-        types[switch] = ValueType(type="switch", options=(True,))
+        off = _OFF_WORDS.get(str(values[switch])) if types[switch].type == "absolute" else None
+        if off is None:
+            types[switch] = ValueType(type="switch", options=(True,))
         write |= recipe.timed if options["timer"] else {}
-        write |= {"for": raw["for"], "off": expand_device(_off(raw, switch), flows_folder)}
+        write["for"] = raw["for"]
+        write["off"] = expand_device(_off(raw, {switch: off or False}), flows_folder)
     write["wanted"] = {key: _typed(key, types[key], value) for key, value in values.items()}
+    positions = [item["value"] for item in write["wanted"].values() if item.get("type") == "switch"]
+    if True in positions and False in positions:
+        # It would count as an "on", and so its "off" would be neither owed nor kept pending.
+        raise Mistake("switch on in one step, and off in another.", verb)
     return _with_confirm(write, raw["confirm"])
 
 
@@ -57,13 +66,13 @@ def _switch_among(types: dict[str, ValueType]) -> str:
     return switches[0]
 
 
-def _off(raw: dict[str, Any], switch: str) -> dict[str, Any]:
+def _off(raw: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
     off = {key: raw[key] for key in ("device", "options", "target") if key in raw}
     confirm = raw["confirm"]
     if isinstance(confirm, dict):
         shared = () if "topic" in confirm else _CONFIRM_KEYS_FOR_OFF
         confirm = {key: confirm[key] for key in shared if key in confirm}
-    return off | {"set": {switch: False}, "confirm": confirm}
+    return off | {"set": wanted, "confirm": confirm}
 
 
 def _with_confirm(write: dict[str, Any], own: Any) -> dict[str, Any]:
