@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from paho.mqtt.client import MQTTv311
 
+from rig.api import fetch
 from rig.client import Client
 from rig.waiting import wait_until
 
@@ -62,6 +63,9 @@ def test_kept_house_takes_commands_until_interrupted(tmp_path):
         demo = subprocess.Popen([sys.executable, "-m", "ripresa", "demo", "--keep"], stdout=sink)
     try:
         port = wait_until(lambda: re.search(r"mosquitto_pub .* -p (\d+)", output.read_text()))[1]
+        address, token = re.search(r"http://(.+)/#token=(\w+)", output.read_text()).groups()
+        runs = fetch(address, "/api/runs", headers={"Authorization": f"Bearer {token}"}).json
+        assert [run["status"] for run in runs["runs"]] == ["completed"]
         phone = Client("127.0.0.1", int(port), protocol=MQTTv311)
         phone.subscribe("ripresa/approvals")
         phone.publish("ripresa/flows/feed/dispatch")

@@ -13,10 +13,14 @@ PAUSE_S = 0.1
 RETRY_S = 1.0
 
 
+def _gist(entry: dict[str, Any]) -> tuple[Any, ...]:
+    return entry["at"], entry["what"], entry["step"]
+
+
 def follow(engine: EngineClient, run_id: str) -> dict[str, Any]:
     """Tells of its progress on standard error, and returns its last state."""
     version, is_away, now = "", False, ""
-    told: dict[str, Any] | None = None
+    told: tuple[Any, ...] = ()
     asked: set[str] = set()
     while True:
         try:
@@ -29,9 +33,12 @@ def follow(engine: EngineClient, run_id: str) -> dict[str, Any]:
             time.sleep(RETRY_S)
             continue
         is_away, run, timeline = False, page["run"], page["timeline"]
-        seen = max((place for place, entry in enumerate(timeline, 1) if entry == told), default=0)
+        seen = max(
+            (place for place, entry in enumerate(timeline, 1) if _gist(entry) == told), default=0
+        )
         for entry in timeline[seen:]:
-            click.echo(run_text.entry_line(told := entry), err=True)
+            click.echo(run_text.entry_line(entry), err=True)
+            told = _gist(entry)
         for question in page["questions"]:
             if (question_id := question[f"{question['kind']}_id"]) not in asked:
                 asked.add(question_id)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -49,7 +50,7 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(len(line[column]) for line in lines) + 2 for column in range(len(heads) - 1)]
     room = max(shutil.get_terminal_size().columns - sum(widths), 20)
     for number, (*cells, last) in enumerate(lines):
-        if click.get_text_stream("stdout").isatty() and len(last) > room:
+        if sys.stdout.isatty() and len(last) > room:
             last = f"{last[: room - 1]}…"
         styled = [
             click.style(cell.ljust(width), fg=_COLOURS.get(cell) if head == "STATUS" else None)

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ripresa.drill.demo_house import DemoError, House, open_house
+from ripresa.interfaces.panel import whereabouts
 
 _PORTIONS = 2
 
@@ -107,6 +108,9 @@ async def _leave_running(house: House, narrator: Narrator) -> None:
         device.on_deed = lambda deed, name=device.name: narrator.show(name, deed.what)  # type: ignore[misc]
     broker = f"-h 127.0.0.1 -p {house.broker.port}"
     narrator.scene("The house stays up until you press Ctrl-C, and is then deleted")
+    token = whereabouts.read(house.data, whereabouts.TOKEN_FILE)
+    narrator.show("Panel ", whereabouts.panel_link(house.listen, token))
+    narrator.show("Runs  ", f"ripresa runs --data {house.data}")
     narrator.show("Watch ", f"mosquitto_sub {broker} -v -t 'ripresa/#' -t 'home/#'")
     narrator.show("Start ", f"mosquitto_pub {broker} -t ripresa/flows/feed/dispatch -n")
     narrator.show("Flows ", f"{house.flows} (reloaded when you save)")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -21,6 +22,7 @@ from ripresa.interfaces.panel.run_page import RunPages
 from ripresa.interfaces.panel.workshop import Workshop
 from ripresa.journal.artifacts import ArtifactError
 from ripresa.journal.browsing import LAST_NUMBER
+from ripresa.runtime.flows import SCAN_AGAIN_S
 from ripresa.runtime.transaction import Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -125,7 +127,7 @@ class Api:
 
     async def inbox(self, _call: Call) -> Json:
         recovery = self._runtime.recovery.view
-        return self._read(lambda world: inbox.view(world) | {"recovery": recovery})
+        return self._read(lambda world: inbox.view(world, recovery))
 
     async def diff(self, call: Call) -> Json:
         old, new = self._runtime.read(lambda world: inbox.definitions(world, call.path["id"]))
@@ -163,19 +165,17 @@ class Api:
 
     async def flows(self, _call: Call) -> Json:
         listed = [
-            self._read(lambda world, name=name: self._flow(world, name))  # type: ignore[misc]
+            self._read(partial(flow_views.summary, self._runtime, name=name))
             async for name in audit.in_turns(flow_views.names(self._runtime))
         ]
         return {"flows": listed, "budget": self._read(overview.home_budget)}
-
-    def _flow(self, world: Transaction, name: str) -> Json:
-        return flow_views.summary(world, name, self._runtime.flows.next_run_at.get(name))
 
     async def open_flow(self, call: Call) -> Json:
         name = call.arguments(_Flow).flow
         # Not redacted: it is saved back as it is, and it names its secrets without holding them.
         file = await asyncio.to_thread(self._editor.read, name)
-        view = self._read(lambda world: self._flow(world, name) | flow_views.details(world, name))
+        view = self._read(partial(flow_views.summary, self._runtime, name=name))
+        view |= self._read(partial(flow_views.details, name=name))
         if file is None and view["definition_hash"] is None and view["error"] is None:
             raise Refusal("unknown_flow", f"No flow '{name}'.")
         return view | {"file": file}
@@ -186,14 +186,26 @@ class Api:
 
     async def save_flow(self, call: Call) -> Json:
         draft = call.arguments(_Draft)
-        return await asyncio.to_thread(self._editor.save, draft.flow, draft.text, draft.base)
+        reply = await asyncio.to_thread(self._editor.save, draft.flow, draft.text, draft.base)
+        await self._take_saved_files()
+        return reply
+
+    async def _take_saved_files(self) -> None:
+        """So that a start which follows a save runs what was saved."""
+        self._runtime.flows.refresh()
+        if self._runtime.library.unsettled:
+            await asyncio.sleep(SCAN_AGAIN_S)
+            self._runtime.flows.refresh()
+        await self._runtime.stored()
 
     async def drill(self, call: Call) -> Any:
         asked = call.arguments(_Drill)
         return await self._workshop.drill(self._editor.existing(asked.flow), asked.input)
 
     async def import_flows(self, call: Call) -> Json:
-        return await self._workshop.import_flows(call.arguments(_Import).save)
+        reply = await self._workshop.import_flows(call.arguments(_Import).save)
+        await self._take_saved_files()
+        return reply
 
 
 def _encode_in_pieces(record: Json, redact: Callable[[Any], Any]) -> bytes:

@@ -55,7 +55,7 @@ async def record(runtime: Runtime, lease: Lease, run_id: str) -> Json:
 
     def begin(world: Transaction) -> tuple[Json, ledger_views.Discretion, str | None]:
         run = run_list.load(world, run_id)
-        discretion = ledger_views.Discretion(world.plan(run.definition))
+        discretion = ledger_views.Discretion.of(world.plan(run.definition))
         return _head(world, run, lease, discretion), discretion, run.damage
 
     head, discretion, damage = runtime.read(begin)
@@ -71,12 +71,13 @@ async def record(runtime: Runtime, lease: Lease, run_id: str) -> Json:
     rows = _paged(
         runtime, browsing.effects_before, run_id, browsing.LAST_NUMBER, lambda row: row.number
     )
-    ledger, artifacts = [], {}
+    ledger = []
+    artifacts: dict[str, Json] = {}
     async for effect in in_turns(() if damage else rows):
         ledger.append(ledger_views.effect(effect, discretion))
         artifacts |= {one["sha256"]: one for one in ledger_views.artifacts([effect])}
     asked = _paged(runtime, browsing.questions_before, run_id, browsing.AFTER_ALL, lambda q: q.id)
-    questions = [ledger_views.question(question) async for question in in_turns(asked)][::-1]
+    questions = [ledger_views.question(one, discretion) async for one in in_turns(asked)][::-1]
     started = (line["detail"]["runs"] for line in lines if line["what"] == "started")
     return head | {
         "steps": [

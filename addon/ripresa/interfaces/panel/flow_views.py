@@ -14,17 +14,18 @@ def names(runtime: Runtime) -> list[str]:
     return sorted({*runtime.store.current, *runtime.library.errors}, key=str.casefold)
 
 
-def summary(world: Transaction, name: str, next_run_at: float | None) -> Json:
+def summary(runtime: Runtime, world: Transaction, name: str) -> Json:
     plan, last = world.current(name), name and world.journal.last_run(name)
+    error = world.flow_error(name)
     return {
         "flow": name,
         "title": run_list.title(world, name),
         "description": plan and plan.flow.description,
         "active": world.count(name, UNFINISHED),
         "last_run": run_list.line(world, last) if last else None,
-        "next_run_at": iso(next_run_at),
+        "next_run_at": iso(runtime.flows.next_run_at.get(name)),
         "definition_hash": plan and plan.hash,
-        "error": world.flow_error(name),
+        "error": error and error.replace(f"{runtime.library.folder}/", ""),
     }
 
 

@@ -24,13 +24,15 @@ def count(world: Transaction) -> int:
     return world.journal.pending_count("approval") + world.journal.pending_count("hold")
 
 
-def view(world: Transaction) -> Json:
+def view(world: Transaction, recovery: Json) -> Json:
     journal = world.journal
     asked = [*journal.pending("hold", MAX_LISTED), *journal.pending("approval", MAX_LISTED)]
     asking = {question.run_id for question in asked}
     active = browsing.newest_runs(journal, MAX_UNDER_WAY + len(asking), statuses=UNFINISHED)
     under_way = [run_id for run_id in active if run_id not in asking][:MAX_UNDER_WAY]
+    affected = [run | {"title": run_list.title(world, run["flow"])} for run in recovery["runs"]]
     return {
+        "recovery": recovery | {"runs": affected},
         "count": count(world),
         "questions": [card(world, run_list.load(world, one.run_id), one) for one in asked],
         "under_way": [run_list.line(world, run_id) for run_id in under_way],
@@ -40,7 +42,9 @@ def view(world: Transaction) -> Json:
 
 
 def card(world: Transaction, run: Run, question: Question) -> Json:
-    shown = ledger_views.question(question) | {"flow_title": run_list.title(world, run.flow)}
+    discretion = ledger_views.Discretion.of(world.plan(run.definition))
+    shown = ledger_views.question(question, discretion)
+    shown["flow_title"] = run_list.title(world, run.flow)
     if run.damage:
         return shown
     recent = browsing.effects_before(world.journal, run.id, browsing.LAST_NUMBER, RECENT_EFFECTS)
@@ -52,7 +56,6 @@ def card(world: Transaction, run: Run, question: Question) -> Json:
             # The timer follows a correction of the clock.
             shown["until"] = iso(run.timers.get(strands.timer("wait", strand), question.until))
         elif effect := run.effects.get(strand.effect or 0):
-            discretion = ledger_views.Discretion(world.plan(run.definition))
             shown["effect"] = ledger_views.effect(effect, discretion)
     return shown
 
@@ -64,7 +67,7 @@ def definitions(world: Transaction, hold_id: str) -> tuple[str, str | None]:
         raise Refusal("unknown_approval", f"No hold '{hold_id}'.")
     pinned = world.plan(run_list.load(world, hold.run_id).definition)
     current = world.current(hold.flow)
-    return pinned.definition.document, current and current.definition.document
+    return pinned.definition.document, current.definition.document if current else None
 
 
 def definition_diff(old: str, new: str | None) -> list[str]:

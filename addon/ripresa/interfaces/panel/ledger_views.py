@@ -25,6 +25,7 @@ class Discretion:
     def __init__(self, plan: Plan) -> None:
         self.variables: set[str] = set()
         self.steps: set[str] = set()
+        self._assigning: set[str] = set()
         if not plan.definition.secret_names:
             return
         assigned = [*plan.flow.trigger_variables.items(), *plan.flow.variables.items()]
@@ -37,11 +38,18 @@ class Discretion:
         }
         self._assigning = {p for p in self.steps if isinstance(plan.steps[p], VariablesStep)}
 
+    @classmethod
+    def of(cls, plan: Plan) -> "Discretion":
+        if "discretion" not in plan.memo:
+            plan.memo["discretion"] = cls(plan)
+        found: Discretion = plan.memo["discretion"]
+        return found
+
     def _bears(self, value: Value) -> bool:
         return bool(value.secret_names or value.names & self.variables)
 
     def hides_output(self, step: str | None) -> bool:
-        return step in self.steps and step in self._assigning
+        return step in self._assigning
 
 
 def variables(run: Run, discretion: Discretion) -> Json:
@@ -84,10 +92,12 @@ def effect(row: Effect, discretion: Discretion) -> Json:
     }
 
 
-def question(asked: Question) -> Json:
+def question(asked: Question, discretion: Discretion) -> Json:
     detail = {
         key: iso(value) if key.endswith("_at") else value for key, value in asked.detail.items()
     }
+    if detail.get("evidence") and asked.step in discretion.steps:
+        detail["evidence"] = detail["evidence"] | {"detail": HIDDEN}
     return {
         f"{asked.kind}_id": asked.id,
         "kind": asked.kind,

@@ -61,7 +61,8 @@ def _heading(step: Step, settings: Json) -> Json:
     own = settings.get(step.kind)
     if isinstance(own, dict):
         own = next((own[key] for key in _TELLING if key in own), own)
-    summary = _brief(own)
+    # The options of a `choose` are drawn as its branches.
+    summary = "" if isinstance(step, ChooseStep) else _brief(own)
     if isinstance(target := settings.get("target") or settings.get("entity_id"), dict | str):
         named = target.values() if isinstance(target, dict) else [target]
         summary += f" → {', '.join(map(_brief, named))}"
@@ -78,9 +79,12 @@ def _brief(value: Any) -> str:
         return _brief(value[0])
     if isinstance(value, dict) and "value_template" in value:
         return _brief(value["value_template"])
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if value is None or value in ({}, []):
+    if value is None or value == []:
         return ""
+    if isinstance(value, dict):
+        text = ", ".join(f"{key}: {_brief(item)}" for key, item in value.items())
+    else:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # No word is cut, since half a secret would not be redacted.
     is_long = len(text) > MAX_SUMMARY_CHARACTERS
     return f"{text[:MAX_SUMMARY_CHARACTERS].rpartition(' ')[0]} …" if is_long else text

@@ -1,13 +1,13 @@
 """All about one run, in a size that does not grow with its length."""
 
-from collections import Counter, OrderedDict
-from dataclasses import dataclass, field
+from collections import OrderedDict
 from itertools import islice
 
 from ripresa.engine import views
 from ripresa.engine.run import Role, Run
 from ripresa.interfaces.panel import audit, inbox, ledger_views, outages, outline, run_list
 from ripresa.interfaces.panel.backend import Json
+from ripresa.interfaces.panel.path_taken import PathTaken
 from ripresa.journal import browsing
 from ripresa.journal.browsing import Entry
 from ripresa.runtime.runtime import Runtime
@@ -19,45 +19,28 @@ MAX_CHILDREN = 100
 REMEMBERED_RUNS = 16
 
 
-@dataclass
-class _Path:
-    """What a run's history adds up to, as far as `revision`."""
-
-    revision: int = 0
-    finished: Counter[str] = field(default_factory=Counter)
-    entered: set[str] = field(default_factory=set)
-    children: dict[str, None] = field(default_factory=dict)
-
-    def add(self, entry: Entry) -> None:
-        if entry.step:
-            self.entered.add(entry.step)
-            self.finished[entry.step] += entry.what == "step"
-        if entry.what == "started":
-            self.children |= dict.fromkeys(entry.detail["runs"])
-
-
 class RunPages:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         # So that watching a long run reads only what is new.
-        self._paths: OrderedDict[str, _Path] = OrderedDict()
+        self._paths: OrderedDict[str, PathTaken] = OrderedDict()
 
     async def view(self, run_id: str, before: int) -> Json:
-        path = self._paths.pop(run_id, None) or _Path()
+        path = self._paths.pop(run_id, None) or PathTaken()
         async for revision, entries in audit.history(self._runtime, run_id, path.revision):
             path.revision = revision
             for entry in entries:
-                path.add(entry)
+                path.add(entry, self._runtime.store)
         self._paths[run_id] = path
         if len(self._paths) > REMEMBERED_RUNS:
             self._paths.popitem(last=False)
         return self._runtime.read(lambda world: _view(world, run_id, path, before))
 
 
-def _view(world: Transaction, run_id: str, path: _Path, before: int) -> Json:
+def _view(world: Transaction, run_id: str, path: PathTaken, before: int) -> Json:
     run = run_list.load(world, run_id)
     plan = world.plan(run.definition)
-    discretion = ledger_views.Discretion(plan)
+    discretion = ledger_views.Discretion.of(plan)
     recent = []
     if not run.damage:
         recent = browsing.effects_before(world.journal, run_id, browsing.LAST_NUMBER, MAX_EFFECTS)
@@ -77,7 +60,7 @@ def _view(world: Transaction, run_id: str, path: _Path, before: int) -> Json:
             "entered": sorted(path.entered),
             "at": [] if run.finished else sorted(set(positions)),
         },
-        **_timeline(world, run, before, discretion),
+        **_timeline(world, run, path, before, discretion),
         "effects": [ledger_views.effect(effect, discretion) for effect in reversed(recent)],
         "artifacts": ledger_views.artifacts(recent),
         "input": run.cells.get("input", {}),
@@ -88,7 +71,7 @@ def _view(world: Transaction, run_id: str, path: _Path, before: int) -> Json:
 
 
 def _timeline(
-    world: Transaction, run: Run, before: int, discretion: ledger_views.Discretion
+    world: Transaction, run: Run, path: PathTaken, before: int, discretion: ledger_views.Discretion
 ) -> Json:
     """The latest entries before a revision, oldest first, with the outages among them."""
     entries: list[Entry] = []
@@ -103,6 +86,9 @@ def _timeline(
     is_open_ended = before == browsing.LAST_NUMBER and not run.finished
     until = world.now if is_open_ended else entries[-1].at if entries else since
     lines = [ledger_views.entry(entry, discretion) for entry in entries]
+    for line, entry in zip(lines, entries, strict=True):
+        if step := path.earlier_step(entry):
+            line["earlier_step"] = {"kind": step.kind, "name": step.alias or step.id}
     for outage in outages.between(world.journal, since, until):
         place = sum(line["at"] < outage["at"] for line in lines)
         lines.insert(place, {"at": outage["at"], "what": "outage", "step": None, "detail": outage})

@@ -147,4 +147,4 @@ async def serving(backend: Backend, token: str) -> AsyncIterator[Callable[[], as
 
 
 def _is_bad_request(record: logging.LogRecord) -> bool:
-    return record.exc_info is not None and isinstance(record.exc_info[1], HttpProcessingError)
+    return isinstance(record.exc_info and record.exc_info[1], HttpProcessingError)

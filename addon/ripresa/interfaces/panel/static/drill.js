@@ -40,6 +40,6 @@ export function drillReport(report, names) {
       ...one.holds.map((hold) => `${t("drill.asks", { step: name(hold.step) })} ${hold.advice}`),
       ...one.notes.map((line) => `${name(one.step)}: ${line}`),
     ])),
-    table(recoveries, names),
+    h("details", { open: failed.length > 0 }, h("summary", t("drill.each")), table(recoveries, names)),
   ];
 }

@@ -26,7 +26,7 @@ export function editor(key, nameOf, onSaved) {
   let findings = null;
   let conflict = null;
   let timer = null;
-  let isStarted = false;
+  let given = null;
 
   const text = () => drafts.get(key)?.text ?? file.text;
 
@@ -85,9 +85,12 @@ export function editor(key, nameOf, onSaved) {
     h("li", h("button.problem", { class: tone, onclick: () => goTo(line) }, h("strong", t("line", { line })), " ", message));
 
   function view(latest, activeRuns) {
-    file = latest ?? file;
-    if (!isStarted) check();
-    isStarted = true;
+    // Until the page has fetched it again, what we saved is newer than what it gives us.
+    if (latest !== given) {
+      const isNews = latest.version !== file?.version;
+      given = file = latest;
+      if (isNews) check();
+    }
     if (area()?.dataset.key === key && area().value !== text()) area().value = text();
     const lines = text().split("\n");
     const { errors = [], warnings = [] } = findings ?? {};

@@ -9,12 +9,12 @@ const IMPORT_TONES = { ready: "info", imported: "good", exists: "quiet", failed:
 
 function row(flow) {
   const schedule = flow.next_run_at && t("next_run", { when: relative(flow.next_run_at) });
-  const state = flow.active ? chip("info", t("active", { count: number(flow.active) }), "play") : flow.last_run && statusChip(flow.last_run.status);
+  const state = flow.active > 1 ? chip("info", t("active", { count: number(flow.active) }), "play") : flow.last_run && statusChip(flow.last_run.status);
   return h("li", { key: flow.flow },
     h("a.row", { href: flowLink(flow.flow) },
       h("span.name", flow.title),
       flow.error ? chip("bad", t("does_not_load"), "alert") : state || h("span"),
-      h("span.about", flow.error ?? flow.description ?? flow.flow),
+      h("span.about", flow.error ?? flow.description ?? (flow.title !== flow.flow && flow.flow)),
       h("span.muted", schedule || (flow.last_run ? relative(flow.last_run.created_at) : t("never_run")))));
 }
 

@@ -15,9 +15,9 @@ const ICONS = {
 };
 const TONES = { done: "done", entered: "done", now: "info", held: "warn", failed: "bad", stopped: "quiet" };
 
-function blockName({ name, label }) {
+export function blockName({ name, label }) {
   const option = name.match(/^choose\/(\d+)/);
-  if (option) return `${t("block.option", { number: Number(option[1]) + 1 })}: ${label}`;
+  if (option) return t("block.option", { number: Number(option[1]) + 1 }) + (label ? `: ${label}` : "");
   return hasText(`block.${name}`) ? t(`block.${name}`) : name;
 }
 

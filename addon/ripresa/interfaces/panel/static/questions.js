@@ -47,7 +47,7 @@ function allowed({ steps, more }) {
 
 function doubt({ detail, effect }) {
   const sent = detail.sent_at ? "doubt.sent" : "doubt.maybe_sent";
-  const seen = detail.evidence && (effect?.evidence?.detail ?? detail.evidence.detail);
+  const seen = detail.evidence && detail.evidence.detail;
   const heard = !detail.readable ? "doubt.unreadable" : detail.evidence ? "doubt.unclear" : "doubt.silent";
   return [
     h("p", t(sent, { target: detail.target, time: detail.sent_at && time(detail.sent_at) }), " ",
@@ -61,7 +61,7 @@ function evidence(question) {
   const { cause, detail, effect } = question;
   let story = h("p", question.message);
   if (cause === "in_doubt") story = doubt(question);
-  if (cause === "late" && detail.late_s >= 1 && !/unknown time/.test(question.message)) {
+  if (cause === "late" && detail.late_s >= 1) {
     story = h("p", t("late_by", { target: detail.target, duration: duration(detail.late_s) }));
   }
   const changes = cause === "definition_changed" && once(question.hold_id, () => call(`holds/${question.hold_id}/diff`));

@@ -40,7 +40,7 @@ function trace({ run, path, questions, effects, timeline: entries }) {
     return path.finished[step] ? "done" : entered.has(step) ? "entered" : undefined;
   }
   function details(step) {
-    const output = entries.findLast((entry) => entry.step === step && entry.what === "step")?.detail;
+    const output = entries.findLast((entry) => entry.step === step && entry.what === "step" && !entry.earlier_step)?.detail;
     const effect = effects.findLast((one) => one.step === step);
     return [output != null && [h("h4", t("output")), code(output)], effect && h("ul.effects", effectView(effect))];
   }

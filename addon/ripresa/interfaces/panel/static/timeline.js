@@ -1,6 +1,7 @@
 // A run's history in plain words.
 
 import { h } from "./dom.js";
+import { blockName } from "./graph.js";
 import { icon } from "./icons.js";
 import { asText, effectTone, runLink } from "./parts.js";
 import { duration, number, t, time, tOr } from "./words.js";
@@ -44,7 +45,7 @@ function tell({ what, detail }, effects) {
     case "step":
       return ["quiet", "check", t("did.step"), quote(detail)];
     case "branch":
-      return ["quiet", "branch", t("did.branch"), quote(detail)];
+      return ["quiet", "branch", t("did.branch"), blockName({ name: detail })];
     case "sent": {
       const headline = t(detail.attempt > 1 ? "did.sent_again" : "did.sent", detail);
       return ["info", "send", headline, [effect && `${effect.target} · `, h("code", detail.correlation_id)]];
@@ -52,7 +53,7 @@ function tell({ what, detail }, effects) {
     case "in_doubt":
       return ["warn", "question", t("did.in_doubt")];
     case "effect": {
-      const below = effect?.status === detail.status && [effect.error?.message, " ", effect.evidence && evidenceText(effect.evidence)];
+      const below = effect?.status === detail.status && [effect.error && `${effect.error.message} `, effect.evidence && evidenceText(effect.evidence)];
       return [effectTone(detail.status), detail.status === "confirmed" ? "check" : "dot", tOr("effect.", detail.status), below];
     }
     case "approval_asked":
@@ -83,11 +84,13 @@ export function timeline(entries, effects, names) {
   const byId = new Map(effects.map((effect) => [effect.correlation_id, effect]));
   const item = (entry) => {
     const [tone, name, headline, below] = tell(entry, byId);
+    const step = entry.earlier_step ? entry.earlier_step.name ?? tOr("kind.", entry.earlier_step.kind) : names.get(entry.step);
+    const isObvious = entry.what.startsWith("approval_") && step === t("kind.approval");
     return h("li", { class: `${tone} ${entry.what === "outage" ? "outage" : ""}` },
       h("span.mark", icon(name)),
       h("div",
         h("strong", headline),
-        entry.step && h("span.muted", ` · ${names.get(entry.step) ?? entry.step}`),
+        entry.step && !isObvious && h("span.muted", ` · ${step ?? entry.step}`),
         below && h("div.below", below)),
       h("time", { datetime: entry.at }, time(entry.at)));
   };

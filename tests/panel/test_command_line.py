@@ -1,0 +1,117 @@
+"""The operator's commands against the real engine."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from rig.showcase import DOSE
+from rig.waiting import TIMEOUT_S, wait_until
+from ripresa.cli.main import main
+
+GREET = """
+mode: parallel
+sequence:
+  - approval: "Greet {{ name }}?"
+  - wait_for_signal: go
+    response_variable: heard
+  - variables: {result: {name: "{{ name }}"}}
+  - {stop: Done, response_variable: result}
+"""
+
+
+@pytest.fixture
+def cli(engine, monkeypatch):
+    # The commands set up logging for a process of their own.
+    monkeypatch.setattr("ripresa.cli.options.set_up_logging", lambda _level: None)
+
+    def run(*arguments, code=0, **environment):
+        result = CliRunner().invoke(
+            main,
+            arguments,
+            env={"RIPRESA_DATA": str(engine.data), **environment},
+            prog_name="ripresa",
+        )
+        assert result.exit_code == code, (result.output, result.exception)
+        return json.loads(result.stdout) if "--json" in arguments else result.output.strip()
+
+    return run
+
+
+def test_a_run_is_operated_from_start_to_export(engine, api, cli):
+    engine.write_flow("greet", GREET)
+    engine.write_flow("dose", DOSE)
+    engine.write_flow("jam", "sequence: [{stop: Jammed, error: true}]")
+    engine.start()
+    assert api.token in cli("panel")
+    assert (cli("runs"), cli("inbox")) == ("No runs.", "Nothing needs you.")
+    dose = cli("start", "dose")
+    run_id = cli("start", "greet", "name=Al\x1b[2J", "n=2", "v=1.10", "zip=007", "--key", "first")
+    assert cli("start", "greet", "--key", "first", "--json")["input_differs"]
+    given = {"name": "Al\x1b[2J", "n": 2, "v": "1.10", "zip": "007"}
+    assert cli("show", "first", "--json")["input"] == given
+    for text in (cli("runs", "--active"), cli("show", run_id), cli("inbox")):
+        assert "Greet Al [2J?" in text
+
+    other = cli("start", "greet", "--input", '{"name": "Bo"}')
+    assert "other unfinished runs" in cli("approve", "greet", code=1)
+    assert cli("deny", other, "--json")["decision"] == "denied"
+    [asked] = [one for one in cli("inbox", "--json") if one["kind"] == "approval"]
+    offered = cli(_RIPRESA_COMPLETE="bash_complete", COMP_WORDS="ripresa approve ", COMP_CWORD="2")
+    assert offered == f"plain,{asked['approval_id']}"
+    cli("approve", asked["approval_id"], "--by", "me", "--comment", "Fine")
+    assert (
+        cli("approve", asked["approval_id"], "--json", code=1)["error"]["code"]
+        == "already_answered"
+    )
+    cli("pause", "greet")
+    assert cli("runs", "--status", "paused", "--json")[0]["run_id"] == run_id
+    cli("resume", run_id)
+    cli("signal", run_id, "go", '{"loud": true}')
+    engine.wait_for_run(run_id, "completed")
+    assert json.loads(cli("export", run_id))["approvals"][0]["comment"] == "Fine"
+    assert "already completed" in cli("cancel", run_id, code=1)
+
+    assert "Failed: Jammed" in cli("start", "jam", "--wait", code=4)
+    assert cli("retry", "jam").startswith("Retried: jam")
+    engine.wait_for_run(dose, "needs_attention")
+    assert "landed|resend|cancel" in cli("show", "dose")
+    cli("resolve", "dose", "landed")
+    engine.wait_for_run(dose, "completed")
+    assert "Did you mean 'greet'?" in cli("show", "gret", code=1)
+    assert "NAME=VALUE" in cli("start", "greet", "Al", code=2)
+    assert "not JSON" in cli("start", "greet", "name={'a': 1}", code=2)
+
+    engine.kill()
+    assert cli("runs", code=3).startswith(f"Error: Ripresa is not running at {engine.listen}.")
+
+
+def test_with_no_engine_there_is_one_clear_line(cli):
+    [line] = cli("runs", code=3).splitlines()
+    assert "ripresa serve" in line
+
+
+@pytest.mark.full
+def test_waiting_for_a_run_outlasts_a_kill_of_the_engine(engine, api, cli, tmp_path):
+    engine.write_flow("greet", GREET)
+    engine.start()
+    assert api.token
+    progress = tmp_path / "progress"
+    command = [sys.executable, "-m", "ripresa", "start", "greet", "name=Al", "--wait"]
+    with progress.open("w") as sink:
+        waiting = subprocess.Popen([*command, f"--data={engine.data}"], stdout=-1, stderr=sink)
+    try:
+        wait_until(lambda: "ripresa approve" in progress.read_text(), "the question")
+        engine.kill()
+        wait_until(lambda: "engine is away" in progress.read_text(), "the notice")
+        engine.start()
+        cli("approve", "greet")
+        cli("signal", "greet", "go")
+        output, _ = waiting.communicate(timeout=TIMEOUT_S)
+    finally:
+        waiting.kill()
+    assert (waiting.returncode, json.loads(output)) == (0, {"name": "Al"})
+    told = progress.read_text()
+    assert [told.count(words) for words in ("Started by", "was cut off", "Completed")] == [1, 1, 1]
