@@ -4,6 +4,8 @@ import pytest
 
 from rig.steps import ASK, FAIL, block, feed, flow, say, valve
 from ripresa.drill.devices.generic import Feeder, Relay
+from ripresa.drill.devices.zigbee2mqtt import ZigbeeFeeder
+from ripresa.journal import checkpoints
 
 
 def test_a_burner_cycled_by_delays_keeps_its_rhythm_through_restarts(home):
@@ -51,3 +53,22 @@ def test_answering_after_a_restart_repeats_nothing_that_came_before_the_question
     home.restart(60)
     home.approve(run)
     assert (home.status(run), feeder.feeds, home.sent("log")) == ("completed", 1, ["asking"])
+
+
+def test_a_run_that_this_release_cannot_read_does_not_look_healthy(home, monkeypatch):
+    with monkeypatch.context() as newer_release:
+        newer_release.setattr(checkpoints, "CHECKPOINT_VERSION", checkpoints.CHECKPOINT_VERSION + 1)
+        run = home.run_flow(flow(ASK, say("went on")))
+        approval_id = home.state(run)["waiting_for"]["approval_id"]
+        home.kill()
+    home.restart(60)
+
+    reply = home.command("approve", approval_id=approval_id)
+    assert (reply["ok"], home.cause(run), home.sent("log")) == (False, "checkpoint_unreadable", [])
+
+
+def test_the_question_about_a_feed_says_that_the_feeder_is_offline(home):
+    home.add(ZigbeeFeeder()).go_offline()
+    run = home.run_flow(flow("write: {device: zigbee2mqtt/feeder, do: feed}"))
+    home.wait(120)
+    assert "offline" in home.state(run)["attention"]["message"]

@@ -197,3 +197,14 @@ def test_one_unreadable_checkpoint_stays_one(home, damage):
     assert home.resolve(broken, "continue")["error"]["code"] == "wrong_state"
     home.resolve(broken, "cancel")
     assert (home.status(broken), home.sent("log")) == ("cancelled", ["completed", "cancelled"])
+
+
+def test_a_damaged_run_shows_as_held_once_a_command_has_met_it(home):
+    run = home.run_flow(flow(ASK))
+    approval_id = home.state(run)["waiting_for"]["approval_id"]
+    home.kill()
+    with closing(sqlite3.connect(home.journal_path)) as journal, journal:
+        journal.execute("UPDATE strands SET data = '{'")
+    home.start()
+    assert home.command("approve", approval_id=approval_id)["error"]["code"] == "wrong_state"
+    assert home.cause(run) == "checkpoint_unreadable"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from ripresa.engine.debts import SWITCHING
+from ripresa.engine.debts import PICKING, SWITCHING
 from ripresa.engine.plan import Plan
 from ripresa.engine.steps import write_order
 from ripresa.language.action_folder import ActionFolder
@@ -44,9 +44,13 @@ def owes(plan: Plan) -> list[str]:
     on: set[str] = set()
     owed: dict[str, None] = {}
     for path, step in plan.steps.items():
-        if _is_main(path):
+        if not _is_main(path):
+            continue
+        # An agent's tools are no steps in a row. Only a timed write's own "off" is certain.
+        picked = any(type(plan.steps[outer]) in PICKING for outer in plan.ancestors(path))
+        if not picked or path.endswith("/write/off/0"):
             owed |= dict.fromkeys(f"off for {name}" for name in sorted(on & _switched(step, "off")))
-            on |= _switched(step, "on")
+        on |= _switched(step, "on")
     return [*owed, *(["its finally"] if plan.flow.finally_ else [])]
 
 

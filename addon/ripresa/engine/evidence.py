@@ -298,6 +298,8 @@ def _on_doubt(cursor: Cursor, effect: Effect) -> None:
         targets.release(world, effect, strand.late)
         if not order.readable:
             why = "nothing can confirm it"
+        elif effect.online is False:
+            why = "the device says that it is offline"
         elif effect.evidence:
             why = "what the device reports does not settle it"
         else:

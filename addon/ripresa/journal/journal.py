@@ -84,6 +84,9 @@ _FINISHED_BETWEEN = Statement(
         (Runs.finished_at > PARAMETER) & (Runs.finished_at <= PARAMETER)
     )
 )
+_NEWER = Statement(
+    lambda: Runs.select(Runs.id).where(ACTIVE & (Runs.checkpoint_version > PARAMETER))
+)
 _STALLED = Statement(lambda: Strands.select(Strands.run_id).where(Strands.waits_on.is_null(False)))
 _WITH_OPEN_EFFECTS = Statement(lambda: Ledger.select(Ledger.run_id).where(Ledger.open).distinct())
 _IS_PENDING = (Questions.kind == PARAMETER) & Questions.pending
@@ -195,6 +198,9 @@ class Journal(Database):
     def waiters(self, key: str, limit: int = -1) -> list[tuple[str, int]]:
         """The runs and strands that wait on a key, longest first."""
         return self.rows(_WAITERS, key, limit)
+
+    def newer_than(self, checkpoint_version: int) -> list[str]:
+        return self._column(_NEWER, checkpoint_version)
 
     def stalled(self) -> list[str]:
         """Runs with a strand that waits on anything but a timer or a command."""

@@ -148,6 +148,10 @@ class Loop:
             raise
         except (Refusal, Needed) as refusal:
             self._discard(world)
+            for run in world.runs.values():
+                if run.damage and run.stored_status is not Status.QUARANTINED:
+                    # Loading it quarantined it, and that must not go with the refusal.
+                    self.submit(Work(partial(self._take_turn, run.id)))
             return refusal
         except Exception as error:
             self._discard(world)

@@ -12,6 +12,7 @@ from ripresa.engine.cursor import HOME_ASSISTANT
 from ripresa.engine.intents import Drive, Notice, SetWatch, Vacated
 from ripresa.engine.run import Changes, Lateness, Run, Status
 from ripresa.engine.world import Trust
+from ripresa.journal import checkpoints
 from ripresa.journal.journal import Journal
 from ripresa.language.library import Library
 from ripresa.language.values import Context
@@ -139,6 +140,8 @@ class Runtime:
             for run_id in journal.active():
                 self.loop.submit(for_run(run_id, events.on_restored))
         self._for_each(lambda: journal.stalled() + journal.with_open_effects(), self._pick_up)
+        # Loading one holds it. Left alone, it would seem to wait like any other.
+        self._for_each(lambda: journal.newer_than(checkpoints.CHECKPOINT_VERSION), self._pick_up)
         for flow, status in self.store.counts:
             if status is Status.QUEUED:
                 self.loop.submit(Work(partial(_look_at_queue, flow)))
