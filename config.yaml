@@ -9,6 +9,9 @@ arch:
 startup: services
 services:
   - mqtt:want
+ingress: true
+panel_icon: mdi:play-pause
+panel_title: Ripresa
 homeassistant_api: true
 # Only to ask whether the clock is synchronised. The default role is read-only.
 hassio_api: true
