@@ -224,3 +224,11 @@ def test_a_scenario_is_not_taken_for_a_flow(undisturbed, tmp_path):
     library.refresh()
 
     assert (list(library.flows), library.errors) == (["test"], {})
+
+
+def test_an_automation_begins_as_if_its_first_trigger_had_fired(undisturbed):
+    text = "{{ trigger.id }}: {{ trigger.to_state.name }} is {{ states(trigger.entity_id) }}"
+    automation = json.loads(with_result({"variables": {"result": {"text": text}}}))
+    automation["triggers"] = [{"trigger": "state", "entity_id": "cover.shed", "to": "open"}]
+
+    assert result_of(undisturbed(json.dumps(automation))) == '{"text": "0: shed is open"}'

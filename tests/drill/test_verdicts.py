@@ -44,7 +44,7 @@ def test_a_one_shot_write_that_is_resent_in_doubt_fails(save):
 
     assert result.exit_code == 1
     assert "feed, during the call: Repeated: home/feeder/set: command (2 times" in result.output
-    assert "feed, before the commit: Repeated" not in result.output
+    assert "end, after the commit: Repeated" not in result.output
 
 
 def test_the_same_write_passes_if_it_asks_and_the_report_says_how_to_avoid_that(save):

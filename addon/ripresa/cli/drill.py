@@ -11,8 +11,20 @@ import click
 from ripresa.language.errors import FlowError
 
 _COLOURS = {"same": "green", "held": "yellow", "diverted": "yellow", "failed": "red"}
-_HEADS = ("Step", "Crash", "Short", "Long", "Twice", "Repeated", "Lost", "Owner", "Checkpoint")
-_HEADS += ("Approvals", "Runs/key", "Final state")
+_HEADS = (
+    "Step",
+    "Crash",
+    "Short",
+    "Long",
+    "Twice",
+    "Repeated",
+    "Lost",
+    "Owner",
+    "Checkpoint",
+    "Approvals",
+    "Runs/key",
+    "Final state",
+)
 
 
 def _as_object(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from ripresa.drill import comparison
 from ripresa.drill.comparison import Recovery
 from ripresa.drill.rehearsal import MAX_MOMENTS, Course, Crash, Moment, Rehearsal, Setup, When
-from ripresa.drill.scenario import Scenario, load_scenario, scenario_file
+from ripresa.drill.scenario import Scenario, as_triggered, load_scenario, scenario_file
 from ripresa.drill.simulation import IN_MEMORY
 from ripresa.drill.stand_ins.python_actions import PythonActions
 from ripresa.language.definition import Definition, load_file
@@ -82,7 +82,7 @@ def _set_up(flow_file: Path, scenario: Scenario) -> Setup:
         definition.name,
         {name: _without_triggers(each) for name, each in flows.items()},
         read_secrets(flow_file.parent) if has_secrets else {},
-        scenario,
+        as_triggered(scenario, definition.flow),
         PythonActions(flow_file.parent, used),
     )
 
@@ -135,10 +135,10 @@ def _surprises(usual: Course, scenario: Scenario) -> Iterator[str]:
     """Why the undisturbed run is no measure for the others."""
     if usual.state is None:
         refusal = usual.replies[0]["error"]
-        hint = (
-            " Give it with --input, or add 'input'." if refusal["code"] == "invalid_input" else ""
-        )
-        yield f"The flow does not start: {refusal['message']}{hint}"
+        hint = "Make them hold with 'starts_at', 'states' or 'input'."
+        if refusal["code"] != "not_allowed":
+            hint = "Give it with --input, or add 'input'."
+        yield f"The flow does not start: {refusal['message']} {hint}"
     elif len(usual.moments) > MAX_MOMENTS:
         yield "The run goes on and on. Give it an input, or 'changes', by which it ends sooner."
     elif usual.unfinished:
@@ -157,6 +157,8 @@ def _surprises(usual: Course, scenario: Scenario) -> Iterator[str]:
         error = usual.state["error"]
         why = f" at {error['step']}: {error['message']}" if error else "."
         status = usual.state["status"]
+        if "trigger" in why:
+            why += " If it reads more of its trigger, add input: {trigger: {...}}."
         yield f"Even undisturbed, the run ends {status}{why} If it is meant to, add ends: {status}."
 
 

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from ripresa.language.errors import FlowError
+from ripresa.language.flow import Flow
 from ripresa.language.loader import _problem
+from ripresa.language.scalars import as_list
 from ripresa.language.steps.base import Boolean, Model
 from ripresa.language.values import Duration, Exact
 from ripresa.language.yaml_source import read_yaml
@@ -84,6 +86,26 @@ class Scenario(Model):
     model: tuple[Answer, ...] = ()
     transcript: str = "This is what the recording says."
     python: dict[str, PythonAction] = Field(default_factory=dict)
+
+
+def as_triggered(scenario: Scenario, flow: Flow) -> Scenario:
+    """As if the flow's first trigger had started it, so far as the scenario does not say."""
+    if not flow.triggers:
+        return scenario
+    spec, states = flow.triggers[0].source, scenario.states
+    trigger = {"id": spec.get("id", "0"), "idx": "0", "platform": spec["trigger"]}
+    if spec["trigger"] == "state" and spec.get("to") is not None and "attribute" not in spec:
+        entity_id, state = as_list(spec["entity_id"])[0], as_state(as_list(spec["to"])[0])
+        states = {entity_id: state} | states
+        new = {"entity_id": entity_id, "state": state, "attributes": {}}
+        trigger |= {"entity_id": entity_id, "to_state": new}
+    given = {"trigger": trigger} | scenario.input
+    return scenario.model_copy(update={"input": given, "states": states})
+
+
+def as_state(value: Any) -> str:
+    """YAML reads an unquoted `on` as true."""
+    return {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
 
 
 def scenario_file(flow_file: Path) -> Path:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ripresa.connections.home_assistant import Json
-from ripresa.drill.stand_ins.entities import Entities, as_state
+from ripresa.drill.scenario import as_state
+from ripresa.drill.stand_ins.entities import Entities
 from ripresa.drill.stand_ins.stage import Stage
 from ripresa.engine import home_assistant_actions as table
 from ripresa.engine.effect import Effect

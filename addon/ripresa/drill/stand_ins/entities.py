@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from ripresa.drill.scenario import EntityState, States
+from ripresa.drill.scenario import EntityState, States, as_state
 from ripresa.drill.stand_ins.stage import Stage
 from ripresa.language.scalars import as_list, as_seconds
 from ripresa.language.templates import results
@@ -32,11 +32,6 @@ class Entity:
     @property
     def name(self) -> str:
         return str(self.attributes.get("friendly_name", self.entity_id.partition(".")[2]))
-
-
-def as_state(value: Any) -> str:
-    """YAML reads an unquoted `on` as true."""
-    return {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value)
 
 
 class _States:
@@ -131,7 +126,8 @@ class Entities:
         except Exception as error:
             self._stage.lack(
                 f"A template fails in the drill: {error}. If it calls a function that only Home "
-                "Assistant has, add functions: {<name>: <what it gives>}."
+                "Assistant has, add functions: {<name>: <what it gives>}. If it reads more of its "
+                "trigger, add input: {trigger: {...}}."
             )
             raise TemplateError(str(error)) from error
         finally:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from ripresa.drill.devices.device import encode
+from ripresa.drill.scenario import as_state
 from ripresa.drill.simulation import PREFIX
-from ripresa.drill.stand_ins.entities import as_state
 from ripresa.drill.stand_ins.home_assistant import Core
 from ripresa.drill.stand_ins.stage import Stage
 from ripresa.engine import debts

@@ -1,1 +1,0 @@
-states: {cover.garage_door: open}
