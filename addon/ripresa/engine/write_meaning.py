@@ -88,6 +88,8 @@ def read_meaning(topic: str, payload: Any, correlation_id: str) -> Meaning:
 
 
 def _meaning(targets: list[str], switched: dict[str, bool], values: dict[str, Any]) -> Meaning:
+    if not values:
+        return Meaning(targets)
     said = {value.strip().lower() for value in values.values() if isinstance(value, str)}
     names = {word.removesuffix("s") for word in _WORD.findall(" ".join(targets).lower())}
     is_on = any(switched.values())

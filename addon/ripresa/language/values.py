@@ -94,6 +94,8 @@ class Value:
 
     def render(self, variables: Variables, context: Context) -> Any:
         templates, result = self._templates, self.result
+        if not templates and not isinstance(self._source, dict | list):
+            return self._convert(self._source)
         filled = _fill(
             self._source, lambda text: templates[text].render(variables, context, result), context
         )
