@@ -2,7 +2,6 @@
 
 import os
 import select
-import shutil
 import subprocess
 import threading
 from pathlib import Path
@@ -11,11 +10,10 @@ import pytest
 
 from rig.models import Reply, hears, says
 from rig.nas import MIB, make_file, sha256_of
-from rig.recordings import hum, record, speech
+from rig.recordings import hum
 from rig.waiting import wait_until
 from ripresa.journal.artifacts import FOLDER, Artifacts
 
-DOORBELL = Path(__file__).parents[2] / "flows/archive_the_doorbell.yaml"
 CAPITAL = """
 budget: {max_tokens: %d}
 sequence:
@@ -173,21 +171,6 @@ def test_reports_35_and_36_a_copy_waits_until_the_share_is_really_mounted(home, 
     home.wait_for_run(run_id, "completed")
     subprocess.run([*inside, "cmp", clip, share / "clip.mp4"], check=True)
     assert os.listdir(share) == [], "the folder under the mount stays empty"
-
-
-@pytest.mark.full
-@pytest.mark.xdist_group("whisper")
-def test_the_doorbell_example_with_a_real_whisper(whisper, home, media, nas):
-    visit = record(media / "doorbell.mp4", speech("Hello. Please open the door."))
-    mute = record(media / "mute.mp4", None, like="doorbell.mp4")
-    shutil.copy(DOORBELL, home.flows)
-    home.environment["RIPRESA_SPEECH_URL"] = whisper.url
-    home.start()
-    for clip in (visit, mute):
-        given = {"clip": str(clip), "archive": str(nas.folder)}
-        home.wait_for_run(home.dispatch("archive_the_doorbell", input=given), "completed")
-    assert nas.names() == ["doorbell.mp4", "doorbell.mp4.txt", "mute.mp4"]
-    assert "open the door" in (nas.folder / "doorbell.mp4.txt").read_text()
 
 
 @pytest.mark.full

@@ -1,8 +1,10 @@
 import asyncio
 import io
 import re
+import shutil
 import threading
 import wave
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,8 @@ from rig.waiting import eventually
 from ripresa.connections.speech import speech_at
 from ripresa.effects import long_work
 from ripresa.effects.transcribe import TranscribeDriver
+
+DOORBELL = Path(__file__).parents[2] / "flows/archive_the_doorbell.yaml"
 
 
 @pytest.fixture
@@ -145,3 +149,18 @@ async def test_a_real_whisper_takes_a_long_recording_in_pieces(whisper, transcri
     text = (await sent).result["text"].lower()
     assert text.index("window") < text.index("thank you")
     assert len(sent.notes) >= 3
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("whisper")
+def test_the_doorbell_example_with_a_real_whisper(whisper, home, media, nas):
+    visit = record(media / "doorbell.mp4", speech("Hello. Please open the door."))
+    mute = record(media / "mute.mp4", None, like="doorbell.mp4")
+    shutil.copy(DOORBELL, home.flows)
+    home.environment["RIPRESA_SPEECH_URL"] = whisper.url
+    home.start()
+    for clip in (visit, mute):
+        given = {"clip": str(clip), "archive": str(nas.folder)}
+        home.wait_for_run(home.dispatch("archive_the_doorbell", input=given), "completed")
+    assert nas.names() == ["doorbell.mp4", "doorbell.mp4.txt", "mute.mp4"]
+    assert "open the door" in (nas.folder / "doorbell.mp4.txt").read_text()

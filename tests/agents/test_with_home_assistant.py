@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from rig import home_assistant
 from rig.engine import Engine
-from rig.models import calls, says
+from rig.models import Reply, calls, says
 from rig.waiting import wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
@@ -100,6 +101,31 @@ def test_the_evening_example_changes_only_what_it_may(house, make_device, model,
     ]
 
 
+def test_promise_9_a_model_that_dies_leaves_on_only_what_it_may_not_switch_off(
+    house, make_device, model, engine_in
+):
+    pump, freezer = (make_device("switch").entity_id for _ in range(2))
+    engine = engine_in(house)
+    engine.environment["RIPRESA_MODEL_URL"] = model.url
+    steps = f"""
+        sequence:
+          - agent:
+              goal: Water the garden.
+              approve: false
+              tools:
+                - {{action: switch.turn_off, entities: [{pump}]}}
+                - {{action: switch.turn_on, entities: [{pump}, {freezer}], confirm: true}}
+    """
+    engine.write_flow("garden", steps)
+    both = (("switch_turn_on", {"entity_id": entity_id}) for entity_id in (pump, freezer))
+    model.will(calls(*both), Reply({"error": "no such model"}, 404))
+    run = engine.wait_for_run(engine.start().dispatch("garden"), "failed")
+    assert run["error"]["code"] == "model_error"
+    assert '"status": "confirmed"' in model.requests[1]["messages"][-2]["content"]
+    house.wait_for_state(pump, "off")
+    assert house.state(freezer) == "on"
+
+
 def test_tools_that_only_read_need_no_approval(house, model, engine_in):
     engine = engine_in(house)
     engine.environment["RIPRESA_MODEL_URL"] = model.url
@@ -121,10 +147,13 @@ def test_tools_that_only_read_need_no_approval(house, model, engine_in):
     assert (weighed["error"], weighed["result"]) == (None, {"Mia": 4.2})
 
 
-def test_ai_task_answers_generate_and_plans_for_an_agent(make_house, engine_in):
-    house = make_house()
-    house.stop()
-    component = house.config / "custom_components/scripted_ai"
+def test_ai_task_answers_generate_and_plans_for_an_agent(
+    make_house, engine_in, tmp_path, monkeypatch
+):
+    # With the component in place from the start, Core boots only once.
+    config = shutil.copytree(home_assistant._onboarded_config(), tmp_path / "config")
+    monkeypatch.setattr(home_assistant, "_onboarded_config", lambda: config)
+    component = config / "custom_components/scripted_ai"
     shutil.copytree(ROOT / "tests/rig/scripted_ai", component)
     lamp_on = {"name": "input_boolean_turn_on", "arguments": {"entity_id": "input_boolean.lamp"}}
     answers = [
@@ -134,9 +163,7 @@ def test_ai_task_answers_generate_and_plans_for_an_agent(make_house, engine_in):
         "Planned.",
     ]
     (component / "answers.json").write_text(json.dumps(answers))
-    with (house.config / "configuration.yaml").open("a") as file:
-        file.write("\nscripted_ai:\n")
-    house.start()
+    house = make_house("\nscripted_ai:\n")
     engine = engine_in(house)
     steps = """
         sequence:
