@@ -209,7 +209,7 @@ class Link(asyncio.BufferedProtocol):
 
     def _flush(self) -> None:
         data, self._pipe.outgoing = self._pipe.outgoing, bytearray()
-        if not self._transport.is_closing():
+        if data and not self._transport.is_closing():
             self._transport.write(data)
 
     def _keep_alive(self) -> None:
@@ -271,6 +271,9 @@ class Link(asyncio.BufferedProtocol):
     def publish(self, outgoing: Outgoing) -> None:
         self._waiting.append(outgoing)
         self._send_waiting()
+        if outgoing.expires_at != float("inf"):
+            # A run waits for this one. The device can be at work while we publish state.
+            self._flush()
 
     def _send_waiting(self) -> None:
         """Send in order, within the broker's limit on unacknowledged messages."""

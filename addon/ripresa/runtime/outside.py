@@ -62,6 +62,19 @@ class Outside:
         for intent in list(self._driven.values()):
             self.drive(Drive("release", intent.run_id, intent.effect))
 
+    def drive_all(self, intents: list[Drive]) -> None:
+        """Releases go last: the next write leaves sooner, and finds its topics still watched."""
+        releases: dict[str, Drive] = {}
+        for intent in intents:
+            if earlier := releases.pop(intent.effect.correlation_id, None):
+                self.drive(earlier)
+            if intent.verb == "release":
+                releases[intent.effect.correlation_id] = intent
+            else:
+                self.drive(intent)
+        for intent in releases.values():
+            self.drive(intent)
+
     def drive(self, intent: Drive) -> None:
         effect, verb = intent.effect, intent.verb
         driver = self._around.drivers.get(effect.order.kind)

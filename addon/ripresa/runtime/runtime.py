@@ -168,10 +168,9 @@ class Runtime:
         self.outside.stop()
 
     def _committed(self, batch: Batch) -> None:
+        self.outside.drive_all([intent for intent in batch.intents if isinstance(intent, Drive)])
         for intent in batch.intents:
-            if isinstance(intent, Drive):
-                self.outside.drive(intent)
-            elif isinstance(intent, SetWatch):
+            if isinstance(intent, SetWatch):
                 _shielded(self.outside.set_watch, intent)
         for work, result in batch.works:
             if work.done:
