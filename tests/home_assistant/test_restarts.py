@@ -264,8 +264,14 @@ def test_a_run_whose_action_is_gone_is_quarantined_until_it_is_back(house, ripre
     body = {"sequence": [{"action": "rig.record"}]}
     house.admin.rest("POST", script, body)
     house.wait_for_state("script.water_the_ferns", "off")
-    run = ripresa.run("sequence: [wait_for_signal: go, action: script.water_the_ferns]")
-    ripresa.wait_for_run(run, "waiting")
+    # Its first step cannot end before Ripresa has the list of actions.
+    run = ripresa.run("""
+        sequence:
+          - {action: rig.echo, response_variable: echo}
+          - wait_for_signal: go
+          - action: script.water_the_ferns
+    """)
+    ripresa.wait_for_run(run, "waiting", waiting_for="signal")
 
     house.admin.rest("DELETE", script)
 

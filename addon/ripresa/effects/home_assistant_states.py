@@ -89,9 +89,10 @@ class StateFollower(Follower):
         elif self.is_asked:
             self.tell(fresh=True)
         if back:
-            # The send cannot have reached it, so there is no use in waiting for its timeout.
-            message = f"{back[0]} was unavailable"
-            self.report(Outcome("failed", code="unavailable", message=message, transient=True))
+            # Nothing more will come of the send, so there is no use in waiting for its timeout.
+            self.report(Outcome("lost", message=f"{back[0]} was unavailable"))
+            if self.is_asked:
+                self.tell(fresh=True)
             self.tell(fresh=False, online=True)
 
     def _finding(self, entity_id: str) -> Finding:
