@@ -3,8 +3,8 @@
     PYTHONPATH=tests python benchmarks/panel.py
 
 It is the real `ripresa serve`. Fifty flows run once each, and their runs are then copied. A
-request is timed from connecting over loopback to its last byte. The engine answers on its one
-loop, so the slowest request is also the longest that a run can be kept waiting.
+request is timed from connecting over loopback to its last byte. A start is timed from its MQTT
+command to its reply, alone and then while a client asks for all of the pages without a pause.
 """
 
 import sqlite3
@@ -12,7 +12,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -32,7 +34,7 @@ def fill(engine):
     for number in range(FLOWS):
         ending = ", {stop: Jammed, error: true}" if number % 10 == 0 else ""
         engine.write_flow(f"flow_{number}", f"sequence: [{WRITE}{ending}]")
-    engine.write_flow("ask", f"mode: parallel\nmax: 100\nsequence: [{{approval: Now?}}, {WRITE}]")
+    engine.write_flow("ask", f"mode: parallel\nmax: 1000\nsequence: [{{approval: Now?}}, {WRITE}]")
     engine.environment["RIPRESA_KEEP_RUNS"] = str(2 * RUNS)
     engine.start()
     for number in range(FLOWS):
@@ -66,7 +68,7 @@ def measure(engine):
 
     print(f"{'':28}  median  slowest (ms)")
     print(f"{'Loading the server, once':28}{times_ms(lambda: ask('session'), 1)}")
-    for name, *request in [
+    pages = [
         ("Inbox", "inbox"),
         ("Runs", "runs"),
         ("Runs, 1,000 pages back", f"runs?before={middle}"),
@@ -77,8 +79,27 @@ def measure(engine):
         ("Export", f"runs/{middle}/export"),
         ("Flows", "flows"),
         ("A flow", "flows/open", {"flow": "flow_7"}),
-    ]:
+    ]
+    for name, *request in pages:
         print(f"{name:28}{times_ms(lambda request=request: ask(*request))}")
+
+    def start():
+        engine.dispatch("ask")
+
+    def browse():
+        while not enough.is_set():
+            for _, *request in pages:
+                ask(*request)
+
+    print(f"{'A start, alone':28}{times_ms(start)}")
+    enough = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        browsing = pool.submit(browse)
+        try:
+            print(f"{'A start, beside the pages':28}{times_ms(start)}")
+        finally:
+            enough.set()
+        browsing.result()
     command = [sys.executable, "-m", "ripresa", "runs", f"--data={engine.data}"]
     whole = times_ms(lambda: subprocess.run(command, check=True, capture_output=True), 5)
     print(f"{'`ripresa runs`, the process':28}{whole}")

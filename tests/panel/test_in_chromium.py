@@ -7,7 +7,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rig.showcase import DOSE, HEAT, MORNING, SIZES
+from rig.models import ScriptedModel, says
+from rig.nas import MIB, Nas, build_shim, make_file
+from rig.showcase import DOSE, EXAMPLES, HEAT, MORNING, SIZES
 from rig.waiting import TIMEOUT_S, wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("chromium")]
@@ -114,6 +116,31 @@ def test_a_doubt_is_resolved_and_an_edited_flows_run_is_migrated(engine, ingress
     expect(page.locator(".timeline")).to_contain_text("Resumed")
     press(page, "Send “awake”")
     assert heater.wait_for("bath/heater/set").json == {"target": 21}
+
+
+def test_a_copy_shows_its_progress_and_an_approval_its_artifact(engine, api, page, tmp_path):
+    night = make_file(tmp_path / "camera/night.mp4", 48 * MIB)
+    (tmp_path / "switches").mkdir()
+    with ScriptedModel() as model, Nas(build_shim(tmp_path), tmp_path / "switches") as nas:
+        model.will(says({"portions": 2}))
+        nas.switch("hang_at", 40 * MIB)
+        roots = f"{night.parent},{nas.folder}"
+        engine.environment |= nas.environment
+        engine.environment |= {"RIPRESA_MODEL_URL": model.url, "RIPRESA_FILE_ROOTS": roots}
+        shutil.copy(EXAMPLES / "reference.yaml", engine.flows)
+        engine.start()
+        engine.dispatch("reference", input={"recording": str(night), "archive": str(nas.folder)})
+        page.goto(f"http://{engine.listen}/#token={api.token}")
+        follow(page, "Cat sitter")
+        copied = page.get_by_role("progressbar", name="Copied")
+        expect(copied).to_have_attribute("max", str(48 * MIB))
+        expect(copied).not_to_have_attribute("value", "0")
+        nas.heal()
+        question = page.locator(".question")
+        expect(question).to_contain_text('{"feed":2,"id":"…"}')
+        question.get_by_text("Read the output").click()
+        expect(question.locator(".artifact pre")).to_contain_text('"portions": 2')
+        assert fits(page)
 
 
 def test_a_flow_is_written_drilled_and_imported(engine, ingress, page):

@@ -12,7 +12,6 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from rig.api import Api
 from rig.engine import Engine
 from rig.ingress import Ingress
 from rig.mosquitto import Mosquitto
@@ -139,16 +138,15 @@ def photograph(folder):
         stack.callback(engine.kill)
         for device in (feeder, Relay()):
             stack.enter_context(PahoPort(device, broker.host, broker.port))
-        pages = stage(engine, feeder)
-        assert Api(engine)("session").status == 200
         playwright = stack.enter_context(sync_playwright())
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
             locale="en-GB"
         )
         page.on("pageerror", lambda error: print(error.stack))
-        for name, address in pages.items():
-            page.goto(ingress.url + address)
-            page.wait_for_selector("h1")
+
+        def visit(name, url):
+            page.goto(url)
+            page.wait_for_selector("h1, h2")
             if name == "flow":
                 page.get_by_role("button", name="Run the drill").click()
                 page.wait_for_selector("progress", state="detached", timeout=120_000)
@@ -159,7 +157,17 @@ def photograph(folder):
                     page.emulate_media(color_scheme=theme)
                     page.evaluate("scrollTo(0, 0)")
                     page.screenshot(path=folder / f"{name}-{size}-{theme}.png", full_page=True)
-        print(engine.log)
+
+        as_addon, engine.environment = engine.environment, {}
+        engine.start()
+        visit("signin", f"http://{engine.listen}/")
+        engine.stop()
+        engine.environment = as_addon
+        engine.start()
+        visit("empty", ingress.url)
+        engine.stop()
+        for name, address in stage(engine, feeder).items():
+            visit(name, ingress.url + address)
 
 
 if __name__ == "__main__":

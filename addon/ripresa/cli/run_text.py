@@ -100,6 +100,8 @@ def _happening(entry: Json) -> str:
             return f"Sent, attempt {detail['attempt']} ({detail['correlation_id']})"
         case "in_doubt":
             return "In doubt: it may or may not have happened"
+        case "effect" if detail["status"] == "sent":
+            return "Nothing can confirm it"
         case "effect":
             return str(detail["status"]).capitalize()
         case "approval_asked" | "hold_asked":

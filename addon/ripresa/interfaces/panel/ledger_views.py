@@ -127,5 +127,6 @@ def artifacts(effects: list[Effect]) -> list[Json]:
             found[reference["artifact"]] = {
                 "sha256": reference["artifact"],
                 "step": row.step,
+                "source": row.order.label,
             } | facts
     return list(found.values())

@@ -48,7 +48,7 @@ class Listener:
                     whereabouts.write(settings.data, whereabouts.ADDRESS_FILE, address)
                 log.info("The panel is on %s.", address)
                 return
-            except OSError as error:
+            except (OSError, UnicodeError) as error:
                 # The command line must not hand our token to whoever has the port.
                 with suppress(OSError):
                     (settings.data / whereabouts.ADDRESS_FILE).unlink()
@@ -56,7 +56,7 @@ class Listener:
                     log.warning(
                         "Cannot serve the panel and the command line on %s: %s. Flows run as usual."
                         " Free the port, or choose another with --listen.",
-                        *(address, error.strerror),
+                        *(address, complaint),
                     )
             await asyncio.sleep(RETRY_S)
 

@@ -43,9 +43,9 @@ export function values(mapping) {
   return facts(Object.entries(mapping).map(([name, value]) => [name, shown(value)]));
 }
 
-export function bar(label, used, limit, format = number) {
+export function bar(label, used, limit, format = number, isBudget = true) {
   const text = limit == null ? format(used) : t("of", { used: format(used), limit: format(limit) });
-  const tone = used >= limit * 0.9 ? "warn" : "";
+  const tone = isBudget && used >= limit * 0.9 ? "warn" : "";
   const meter = limit != null && h("progress", { value: used, max: limit || 1, class: tone, "aria-label": label });
   return h("div.bar", h("span", label), h("span.muted", text), meter);
 }

@@ -26,10 +26,10 @@ function once(key, fetcher) {
   return fetched.get(key);
 }
 
-export function artifact({ sha256, size_bytes, step }) {
+export function artifact({ sha256, size_bytes, source }) {
   const load = () => once(sha256, async () => (await request(`artifacts/${sha256}`)).text());
   return h("details.artifact", { key: sha256 },
-    h("summary", { onclick: load }, t("artifact", { step, size: size(size_bytes) })),
+    h("summary", { onclick: load }, t("artifact", { source, size: size(size_bytes) })),
     code(fetched.get(sha256) ?? t("loading")));
 }
 

@@ -15,11 +15,14 @@ const USAGE = ["transitions", "cost_units", "tokens", "started_workflows", "for_
 const EFFECTS_SHOWN = 10;
 const WAITS_SHOWN = 5;
 
-function effectView(effect) {
+function progress(effect) {
   const { synced_bytes: done, size_bytes: total } = effect.progress ?? {};
+  return effect.status === "pending" && total > 0 && bar(t("copied"), done ?? 0, total, size, false);
+}
+
+function effectView(effect) {
   return h("li.effect", { key: effect.correlation_id },
     h("div.spread", h("strong", effect.target), chip(effectTone(effect.status), tOr("effect.", effect.status))),
-    effect.status === "pending" && total > 0 && bar(t("copied"), done ?? 0, total, size),
     facts([
       [t("correlation_id"), h("code", effect.correlation_id)],
       [t("attempts"), effect.attempts],
@@ -58,12 +61,15 @@ function controls({ run, paused }) {
     button(t("export"), "export", () => download(`runs/${run.run_id}/export`, `${run.flow}-${run.run_id}.json`)));
 }
 
-function standing({ run }) {
+function standing({ run, effects }) {
   const signal = (name) => button(t("send_signal", { name }), run.run_id, () => command("signal", { run_id: run.run_id, name }));
   const waits = run.waits.filter((wait) => wait.kind !== "approval");
   return [
     run.error && note(run.status === "cancelled" ? "quiet" : "bad", h("span", run.error.message)),
-    waits.slice(0, WAITS_SHOWN).map((wait) => note("info", h("span", waitText(wait)), wait.kind === "signal" && wait.names.map(signal))),
+    waits.slice(0, WAITS_SHOWN).map((wait) =>
+      note("info", h("span", waitText(wait)),
+        wait.kind === "signal" && wait.names.map(signal),
+        effects.filter((effect) => effect.step === wait.step && effect.target === wait.target).map(progress))),
     waits.length > WAITS_SHOWN && h("p.muted", t("more_waits", { count: waits.length - WAITS_SHOWN })),
     run.unconfirmed.length > 0 && note("warn", t("unconfirmed", { targets: [...new Set(run.unconfirmed.map((one) => one.target))].join(", ") })),
     run.outdated && !run.attention && note("quiet", t("outdated")),

@@ -90,9 +90,9 @@ export function timeline(entries, effects, names) {
       h("span.mark", icon(name)),
       h("div",
         h("strong", headline),
-        entry.step && !isObvious && h("span.muted", ` · ${step ?? entry.step}`),
-        below && h("div.below", below)),
-      h("time", { datetime: entry.at }, time(entry.at)));
+        entry.step && !isObvious && h("span.muted", ` · ${step ?? entry.step}`)),
+      h("time", { datetime: entry.at }, time(entry.at)),
+      below && h("div.below", below));
   };
   return h("ol.timeline", entries.filter((entry, place) => !isEcho(entry, entries[place - 1])).map(item));
 }
