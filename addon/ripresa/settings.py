@@ -89,8 +89,10 @@ def _token(text: str) -> str:
 
 
 def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+    """Without blanks: a form leaves one for an empty row, and as a folder it would mean "here"."""
+    items = value.split(",") if isinstance(value, str) else value
+    if isinstance(items, list) and all(isinstance(item, str) for item in items):
+        return [item.strip() for item in items if item.strip()]
     return value
 
 

@@ -54,6 +54,12 @@ def test_the_addon_needs_no_configuration(load):
     assert settings.file_roots == (Path("/media"), Path("/share"))
 
 
+def test_a_blank_row_in_the_form_is_neither_a_folder_nor_an_approver(load):
+    options = {"file_roots": ["", "/media "], "default_approvers": [" Anna", " "]}
+    settings = load(options=options, SUPERVISOR_TOKEN="t")
+    assert (settings.file_roots, settings.default_approvers) == ((Path("/media"),), ("Anna",))
+
+
 def test_emptying_file_roots_in_the_addon_allows_no_folder(load):
     assert load(options={"file_roots": []}, SUPERVISOR_TOKEN="t").file_roots == ()
 
