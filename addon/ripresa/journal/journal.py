@@ -226,7 +226,7 @@ class Journal(Database):
         self.write(shifted.where(Targets.quiet_at > (before if seconds > 0 else 0)))
         if seconds < 0:
             # Or no outage would count as lateness until the clock had caught up with them.
-            data = Strands.data
+            data: Any = Strands.data
             for path in ("$.since", "$.wait.since"):
                 data = fn.json_replace(data, path, fn.json_extract(Strands.data, path) + seconds)
             moved = Strands.update(since=Strands.since + seconds, data=data)

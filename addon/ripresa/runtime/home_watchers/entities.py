@@ -124,7 +124,11 @@ class EntityWatch(Watch):
         if old is None:
             # A quick device answers between the commit of a wait and its subscription.
             since = self.job.waiting_since
-            if since is None or not self.mirror.changed_since(state, since):
+            if since is None:
+                return None, False
+            # If we never saw it, and its restart hides when it changed, the wait must not hang.
+            is_hidden = self.link.boot.started_at > since
+            if not is_hidden and not self.mirror.changed_since(state, since):
                 return None, False
             last = self.mirror.get(state.entity_id)
             if last and last.kind == "change" and last.new is state:
