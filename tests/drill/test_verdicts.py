@@ -60,7 +60,7 @@ def test_the_same_write_passes_if_it_asks_and_the_report_says_how_to_avoid_that(
 
 @pytest.mark.full
 def test_each_moment_is_crashed_at_with_both_outages_and_a_second_crash(drill):
-    report = drill(FEED.replace("sequence:", "sequence:\n  - approval: Feed?"))
+    report = drill("sequence: [{approval: Feed}, {write: {device: ripresa/shed, do: feed}}]")
 
     recoveries = report["recoveries"]
     assert {one["moment"] for one in recoveries} == set(When)
@@ -103,6 +103,7 @@ def test_a_toggle_that_is_declared_harmless_is_counted_at_the_device(drill):
 VALVE = """
 sequence:
   - write: {topic: valve/set, payload: "ON", effect: set}
+    late: run
   - write: {topic: doser/set, payload: dose}
     late: cancel
   - write: {topic: valve/set, payload: "OFF", effect: set}

@@ -159,3 +159,21 @@ def test_an_outage_counts_as_lateness_after_the_clock_goes_back(home):
     home.restart(900)
 
     assert home.cause(run_id) == "late"
+
+
+def test_a_life_that_could_store_nothing_does_not_make_an_old_command_young(home):
+    feeder = home.add(Feeder())
+    home.flow("feed", FEED)
+    home.start()
+    home.wait(10)
+    home.kill()
+    home.command("dispatch", flow="feed")
+    home.wait(3600)
+    home.disk.is_full = True
+    home.launch()
+    home.wait(1)
+
+    home.disk.is_full = False
+    home.restart(1)
+
+    assert (feeder.feeds, home.retained("attention")["held"][0]["cause"]) == (0, "late")

@@ -87,8 +87,8 @@ class MqttDevices:
 
     def _overhear(self, message: Published) -> None:
         if message.by_engine and (message.correlation_data or message.topic in self._answers):
-            # A moment after a profile's device has had it.
-            self._network.loop.call_later(LATENCY_S * 1.1, self._receive, message)
+            # Together with a profile's device, and so before the engine hears that one report.
+            self._network.loop.call_later(LATENCY_S, self._receive, message)
 
     def _receive(self, message: Published) -> None:
         if message.correlation_data is None:
