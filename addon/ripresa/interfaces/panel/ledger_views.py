@@ -93,7 +93,7 @@ def effect(row: Effect, discretion: Discretion) -> Json:
 
 
 def question(asked: Question, discretion: Discretion) -> Json:
-    detail = {
+    detail: Json = {
         key: iso(value) if key.endswith("_at") else value for key, value in asked.detail.items()
     }
     if detail.get("evidence") and asked.step in discretion.steps:
