@@ -180,7 +180,8 @@ class Entities:
     def _is_time(self, condition: dict[str, Any]) -> bool:
         def moment(given: str) -> time:
             text = self.read(given).state if given[:1].isalpha() else given
-            return time(*map(int, text.split(":")))
+            hour, minute, second, *_ = (*map(int, text.split(":")), 0)
+            return time(hour, minute, second)
 
         now = datetime.fromtimestamp(self._stage.home.wall(), self._stage.home.zone)
         after = moment(condition.get("after", "0:00"))

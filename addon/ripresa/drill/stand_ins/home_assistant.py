@@ -57,7 +57,7 @@ class Core:
                 return None
             case kind if kind in _CALLS:
                 return self.actions.carry_out(message)
-        raise NotImplementedError(f"The drill's Home Assistant does not know {message['type']}.")
+        return Refused("unknown_command", "Unknown command.")
 
 
 class Link:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from hashlib import sha256
+from math import ceil
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -32,14 +33,15 @@ def example(schema: Schema) -> Any:
             count = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", 1 << 10))
             return [example(schema.get("items", {}))] * int(count)
         case "number" | "integer":
-            return int(-(-schema.get("minimum", min(1, schema.get("maximum", 1))) // 1))
+            return ceil(
+                schema["minimum"] if "minimum" in schema else min(1, schema.get("maximum", 1))
+            )
         case "boolean":
             return True
         case "null":
             return None
-    return "example".ljust(int(schema.get("minLength", 0)), ".")[
-        : int(schema.get("maxLength", 999))
-    ]
+    text = "example".ljust(int(schema.get("minLength", 0)), ".")
+    return text[: int(schema.get("maxLength", len(text)))]
 
 
 class Work:
