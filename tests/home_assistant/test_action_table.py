@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from ripresa.engine.advice import owes
 from ripresa.engine.home_assistant_actions import (
     DEVICE_ACTIONS,
     RULES,
@@ -10,6 +11,7 @@ from ripresa.engine.home_assistant_actions import (
     rule_for,
     rules_by_entity,
 )
+from ripresa.engine.plan import Plan
 from ripresa.language.definition import load_text
 from ripresa.language.errors import FlowError
 from ripresa.runtime.home_watchers.watchers import SENSOR_ON_TYPES
@@ -24,6 +26,10 @@ CASES = [
     ("fan.set_percentage", {"percentage": "0"}, ("set", "off", True, None)),
     ("climate.set_hvac_mode", {"hvac_mode": "heat"}, ("set", "on", False, None)),
     ("climate.set_hvac_mode", {"hvac_mode": "off"}, ("set", "off", True, None)),
+    ("climate.set_temperature", {"temperature": 21}, ("set", None, False, None)),
+    ("climate.set_temperature", {"hvac_mode": "heat"}, ("set", "on", False, None)),
+    ("water_heater.set_temperature", {"operation_mode": "off"}, ("set", "off", True, None)),
+    ("cover.set_cover_position", {"position": 100}, ("set", "on", False, True)),
     ("valve.set_valve_position", {"position": 30}, ("set", "on", False, True)),
     ("valve.set_valve_position", {"position": 0}, ("set", "off", True, None)),
     ("cover.open_cover", {}, ("set", "on", False, True)),
@@ -52,6 +58,16 @@ def test_the_generic_turn_on_is_as_repeatable_as_each_of_its_entities():
         "switch.pump": "set",
         "script.feed": "once",
     }
+
+
+@pytest.mark.parametrize(
+    ("level", "owed"),
+    [("10", []), ("0", ["off for light.hall"]), ("'{{ x }}'", ["off for light.hall"])],
+)
+def test_check_does_not_take_dimming_for_an_off(level, owed):
+    step = "{action: light.turn_on, entity_id: light.hall, data: {brightness: %s}}"
+    definition = load_text("hall", f"sequence: [{step % 255}, {step % level}]")
+    assert owes(Plan(definition)) == owed
 
 
 def test_old_and_new_spellings_are_one_definition():

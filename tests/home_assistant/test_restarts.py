@@ -187,6 +187,22 @@ def test_a_lock_that_dropped_out_while_we_were_down_is_still_locked(house, ripre
     assert door.commands == ["LOCK", "LOCK"]
 
 
+def test_a_door_that_was_locked_again_while_we_were_down_stays_locked(house, ripresa, make_device):
+    door = make_device("lock")
+    door.commands_to_miss = 1
+    run = ripresa.run(f"sequence: [{{action: lock.unlock, entity_id: {door.entity_id}}}]")
+    ripresa.wait_for_run(run, "completed")
+    ripresa.kill()
+    for state in ("unlocked", "locked"):
+        door.report(state.upper())
+        house.wait_for_state(door.entity_id, state)
+
+    ripresa.start()
+
+    ripresa.wait_for_ledger(run, "superseded")
+    assert door.commands == ["UNLOCK"]
+
+
 def test_a_call_that_was_cut_off_is_not_repeated(house, ripresa):
     calls = house.listen("call_service")
     run = ripresa.run("sequence: [{action: rig.slow, data: {seconds: 600}}]")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import uuid
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
@@ -283,6 +284,20 @@ async def test_a_time_that_passed_while_we_were_down_fires_once_if_recent(
 
     assert [data["now"] for data in recent.fired] == [soon.replace(microsecond=0).isoformat()]
     assert (len(stale.fired), len(wait.fired), len(dusk.fired)) == (0, 1, 1)
+
+
+async def test_a_time_fires_once_though_cores_clock_is_ahead_of_ours(home, watch, clock):
+    clock.ahead_s = -30
+    home.mirror.home.boot = replace(home.mirror.home.boot, ahead_s=30)
+    soon = datetime.now(home.context().zone) + timedelta(seconds=4)
+    watching = await watch({"trigger": "time", "at": soon.strftime("%H:%M:%S")})
+    await watching.next()
+
+    watching.stop()
+    watching.start()
+    await quiet(home)
+
+    assert watching.fired == []
 
 
 async def test_what_a_restart_of_core_does_and_does_not_trigger(

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ripresa.connections.home_assistant import Json, Refused, ask
 from ripresa.connections.home_assistant_states import StateMirror
-from ripresa.language.targets import REGISTRY_ID
+from ripresa.language.targets import REGISTRY_ID, names_a_group
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,8 @@ class Catalog:
 
     async def targeted(self, target: Json) -> list[str]:
         """The entities, of every domain, that a target stands for. It may be Refused."""
-        found = await ask(self._home, {"type": "extract_from_target", "target": target})
+        message = {"type": "extract_from_target", "target": target}
+        found = await ask(self._home, message | {"expand_group": names_a_group(target)})
         return sorted(found["referenced_entities"])
 
     def _link_changed(self, up: bool) -> None:

@@ -123,7 +123,9 @@ class StateFollower(Follower):
         if not is_ours and (context["user_id"] or context["parent_id"]):
             return True
         if state.entity_id in self.changed_unseen:
-            # It may only have been unavailable for a moment. But a door may have met an obstacle.
-            return state.domain == "cover"
+            # It may only have been unavailable for a moment, so an "off" is sent again. But a door
+            # may have met an obstacle, or been locked again by hand.
+            order = self.effect.order
+            return state.domain == "cover" or order.switches == "on" or bool(order.risky)
         fell_back = state.entity_id in self._matched
         return not fell_back and self.mirror.clock() >= self.effect.quiet_at

@@ -40,7 +40,7 @@ OPEN = Rule(states=("open",), moving=("opening",), switches="on", risky=True, ti
 CLOSE = Rule(states=("closed",), moving=("closing",), switches="off", timeout_s=120)
 UNLOCK = Rule(states=("unlocked", "open"), moving=("unlocking",), switches="on", risky=True)
 POSITION = replace(OPEN, states=(), key="position", attribute="current_position", tolerance=3)
-POSITION = replace(POSITION, moving=("opening", "closing"), switches=None)
+POSITION = replace(POSITION, moving=("opening", "closing"))
 # It overrules whatever we asked of the entity before, and leaves no state that we can foresee.
 UNSEEN = Rule()
 RELATIVE = Rule("once")
@@ -145,6 +145,15 @@ MESSAGE_DOMAINS = frozenset({"logbook", "notify", "persistent_notification", "sy
 RELATIVE_KEYS = frozenset({"brightness_step", "brightness_step_pct", "flash", "duration"})
 # With one of these at zero, it switches off.
 LEVEL_KEYS = ("brightness", "brightness_pct", "percentage", "position")
+# Given a mode, `set_temperature` switches as the action for that mode does.
+MODE_ACTIONS = {
+    "climate.set_temperature": "climate.set_hvac_mode",
+    "water_heater.set_temperature": "water_heater.set_operation_mode",
+}
+# The keys whose values can turn an "on" into an "off".
+DECIDING_KEYS = (*LEVEL_KEYS, "hvac_mode", "operation_mode")
+# A scene may unlock, open or disarm these, and Home Assistant does not tell which way it goes.
+RISKY_DOMAINS = ("alarm_control_panel.", "cover.", "lock.", "valve.")
 OFF_ACTIONS = {"cover": "close_cover", "valve": "close_valve"}
 # `homeassistant.turn_on` and its kin hand each entity to its own domain's action.
 GENERIC = frozenset(f"homeassistant.{name}" for name in ("turn_on", "turn_off", "toggle"))
@@ -172,12 +181,14 @@ def rule_for(action: str, data: dict[str, Any]) -> Rule:
     if domain in MESSAGE_DOMAINS and action not in RULES:
         return MESSAGE
     rule = RULES.get(action) or (RELATIVE if name == "toggle" else UNKNOWN)
+    if action in MODE_ACTIONS and (mode := RULES[MODE_ACTIONS[action]]).key in data:
+        rule = mode
     if rule is ON and not RELATIVE_KEYS.isdisjoint(data):
         return RELATIVE
     at_zero = rule in (ON, POSITION) and any(_is_zero(data.get(key)) for key in LEVEL_KEYS)
     if at_zero or (rule.switches == "on" and rule.key and data.get(rule.key) == "off"):
         return RULES[f"{domain}.{OFF_ACTIONS.get(domain, 'turn_off')}"]
-    return replace(rule, switches="on") if action == "valve.set_valve_position" else rule
+    return rule
 
 
 def rules_by_entity(action: str, data: dict[str, Any], entity_ids: list[str]) -> dict[str, Rule]:
@@ -201,8 +212,8 @@ def rules_by_entity(action: str, data: dict[str, Any], entity_ids: list[str]) ->
 
 def may_switch(action: str, direction: str) -> bool:
     """From its name alone."""
-    rule = RULES.get(action, UNKNOWN)
-    by_data = rule is ON or rule is POSITION or (rule.key is not None and rule.switches == "on")
+    rule = RULES.get(MODE_ACTIONS.get(action, action), UNKNOWN)
+    by_data = rule is ON or (rule.key is not None and rule.switches == "on")
     return action in GENERIC or by_data or rule.switches == direction
 
 

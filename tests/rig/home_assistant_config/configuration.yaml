@@ -12,6 +12,7 @@ homeassistant:
 
 api:
 frontend:
+group:
 mobile_app:
 sun:
 rig:

@@ -22,7 +22,7 @@ from ripresa.language.steps.home_assistant import (
     HomeAssistantStep,
     SceneStep,
 )
-from ripresa.language.targets import REGISTRY_ID, entity_names
+from ripresa.language.targets import REGISTRY_ID, entity_names, names_a_group
 from ripresa.language.templates.revival import for_home_assistant
 from ripresa.language.values import TemplateError, Text, Value, is_template
 
@@ -39,6 +39,10 @@ TEXT_KEYS = {
     "input_text": ("value",),
     "text": ("value",),
 }
+SCENE_MEMBERS = Value(
+    "{{ states.scene | selectattr('entity_id', 'in', scenes) | map(attribute='attributes')"
+    " | map(attribute='entity_id', default=[]) | map('list') | list }}"
+)
 
 
 def _mapping(
@@ -67,9 +71,21 @@ def _reached(cursor: Cursor, action: str, data: dict[str, Any]) -> list[str]:
     target = {key: data[key] for key in TARGET_KEYS if key in data}
     named = [name for name in entity_names(target.get("entity_id")) if "." in name]
     is_followed = action in table.GENERIC or table.rule_for(action, data).aspect is not None
-    if is_followed and target.keys() - {"entity_id"}:
+    if is_followed and target.get("entity_id") == "all":
+        every = f"states.{action.partition('.')[0]} | map(attribute='entity_id') | list"
+        return list(cursor.render(Value("{{ " + every + " }}")))
+    if is_followed and (target.keys() - {"entity_id"} or names_a_group(target)):
         return list(cursor.ask(ASK_TARGETED, target, HOME_ASSISTANT))
     return named
+
+
+def _scene_members(cursor: Cursor, call: Call) -> list[str]:
+    if call.action == "scene.apply" and isinstance(call.data.get("entities"), dict):
+        return list(map(str, call.data["entities"]))
+    if call.action != "scene.turn_on":
+        return []
+    found = cursor.render(SCENE_MEMBERS, {"scenes": call.entity_ids})
+    return [name for members in found for name in entity_names(members)]
 
 
 def _action_call(cursor: Cursor, step: ActionStep) -> Call:
@@ -151,7 +167,11 @@ CALLS: dict[type[HomeAssistantStep], Callable[[Cursor, Any], Call]] = {
 
 
 def describe(cursor: Cursor, step: HomeAssistantStep) -> Order:
-    return order_for(cursor, step, CALLS[type(step)](cursor, step))
+    call = CALLS[type(step)](cursor, step)
+    order = order_for(cursor, step, call)
+    if any(name.startswith(table.RISKY_DOMAINS) for name in _scene_members(cursor, call)):
+        order.risky = True
+    return order
 
 
 @handles(*CALLS, charge=Charge.RESERVED)
@@ -177,7 +197,12 @@ def set_conversation_response(cursor: Cursor, step: ConversationResponseStep) ->
 def _action_may_switch(step: ActionStep, direction: str) -> bool:
     if not step.action.is_constant or step.safe:
         return True
-    return table.may_switch(step.action.source, direction)
+    action, sources = step.action.source, [v.source for v in (step.data, step.data_template) if v]
+    if action not in table.GENERIC and all(isinstance(source, dict) for source in sources):
+        data = {key: item for source in sources for key, item in source.items()}
+        if Value([data.get(key) for key in table.DECIDING_KEYS]).is_constant:
+            return table.rule_for(action, data).switches == direction
+    return table.may_switch(action, direction)
 
 
 def _named_by_action(step: ActionStep) -> Iterator[str]:

@@ -81,6 +81,8 @@ def order_for(cursor: Cursor, step: HomeAssistantStep, call: Call) -> Order:
     targets = [_target(name, rule) for name, rule in by_entity.items() if rule.aspect]
     if confirm and not targets:
         targets = [f"{name} {call.action}" for name in by_entity] or [call.action]
+    # A script that is started beside a switch does not change which way the switch goes.
+    directions = {rule.switches for rule in rules if rule.aspect}
     return Order(
         kind=HOME_ASSISTANT,
         link=HOME_ASSISTANT,
@@ -96,7 +98,7 @@ def order_for(cursor: Cursor, step: HomeAssistantStep, call: Call) -> Order:
         askable=has_witness,
         # With nothing to watch for, the call lasts as long as it does: a script may take an hour.
         timeout_s=timeout_s + request["settle_s"] if readable else None,
-        switches=rules[0].switches if len({rule.switches for rule in rules}) == 1 else None,
+        switches=directions.pop() if len(directions) == 1 else None,
         safe=effect_class == "set" and any(rule.safe for rule in rules),
         risky=any(rule.risky for rule in rules) or rules[0].risky,
     )

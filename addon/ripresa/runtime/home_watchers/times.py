@@ -54,12 +54,15 @@ class MomentWatch(RelayedWatch):
         self.ends.callback(self.mirror.follow(self._entity_ids, self._sighted))
         self._link_changed(self.link.connected)
 
+    def _its_time(self) -> float:
+        return self.clock() + self.link.boot.ahead_s
+
     def _heard(self, data: Json) -> None:
-        self.memo["due"] = self._next(self.clock() + 0.5)
+        self.memo["due"] = self._next(self._its_time() + 0.5)
         self.fire(data)
 
     def _link_changed(self, up: bool) -> None:
-        self._linked_at = self.clock() + self.link.boot.ahead_s if up else None
+        self._linked_at = self._its_time() if up else None
         self._update()
 
     def _sighted(self, _sighting: Sighting) -> None:
@@ -77,8 +80,8 @@ class MomentWatch(RelayedWatch):
             if self.is_wait or self._linked_at - due <= self.job.catch_up_s:
                 self.fire(self._data(due), due if self.is_wait else None)
         # With an offset, today's is still to come when the sun's entity moves on to tomorrow.
-        elif not (self._is_sun and due and due > self.clock()):
-            self.memo["due"] = self._next(self.clock())
+        elif not (self._is_sun and due and due > self._its_time()):
+            self.memo["due"] = self._next(self._its_time())
         else:
             self.memo["due"] = due
         self.save()
