@@ -62,3 +62,22 @@ def test_damaged_journal_stops_the_start_and_is_left_as_it_is(engine, ask, damag
     assert str(journal) in engine.log
     assert "Traceback" not in engine.log
     assert journal.read_bytes() == damaged
+
+
+@pytest.mark.full
+def test_a_disk_that_is_full_at_the_start_is_worth_starting_again(engine, ask):
+    engine.start()
+    ask()
+    assert engine.stop() == 0
+    saved = engine.data.rename(engine.folder / "saved")
+    engine.data.mkdir()
+    fill = f'cp {saved}/* "$RIPRESA_DATA"; cat /dev/zero > "$RIPRESA_DATA/recordings"; exec'
+    script = MOUNT_A_SMALL_DISK.replace("exec", f"{{ {fill}") + "; }"
+    engine.program = ["unshare", "-rm", "sh", "-c", script, "sh", *engine.program]
+
+    engine.launch()
+
+    # After exit code 2, the keeper would leave it down even once there is room again.
+    assert engine.wait_for_exit() == 1
+    assert "cannot be used" in engine.log
+    assert "Traceback" not in engine.log

@@ -13,9 +13,12 @@ from ripresa.settings import Settings
 def command(settings: Settings) -> None:
     """Run the engine until SIGTERM."""
     from ripresa.cli.compose import serve
-    from ripresa.journal.database import JournalError
+    from ripresa.journal.database import JournalError, is_damage
 
     try:
         asyncio.run(serve(settings))
     except JournalError as error:
+        if error.__cause__ and not is_damage(error.__cause__):
+            # A full disk may have room again at the keeper's next try.
+            raise click.ClickException(str(error)) from error
         raise CannotStart(str(error)) from error
