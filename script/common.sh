@@ -25,7 +25,8 @@ use_venv() {
     fi
     if ! cmp -s pyproject.toml "$stamp"; then
         echo "Installing Ripresa into $folder" >&2
-        "$folder/bin/pip" install --quiet --disable-pip-version-check --editable ".[$extras]"
+        "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+            --editable ".[$extras]"
         cp pyproject.toml "$stamp"
     fi
     # shellcheck disable=SC1091
@@ -41,8 +42,9 @@ need_program() {
     echo "Installing $package" >&2
     [ "$(id -u)" = 0 ] || sudo=sudo
     if command -v apt-get >/dev/null; then
-        $sudo apt-get update -qq
-        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$package" >/dev/null
+        # Installers run side by side, and apt serves one at a time.
+        flock "${BASH_SOURCE[0]}" $sudo env DEBIAN_FRONTEND=noninteractive \
+            sh -c 'apt-get update -qq && apt-get install -y -qq "$0"' "$package" >/dev/null
     elif command -v dnf >/dev/null; then
         $sudo dnf install -y -q "$package"
     elif command -v apk >/dev/null; then
