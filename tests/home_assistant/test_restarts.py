@@ -203,6 +203,24 @@ def test_a_door_that_was_locked_again_while_we_were_down_stays_locked(house, rip
     assert door.commands == ["UNLOCK"]
 
 
+def test_dropping_out_while_we_were_down_does_not_confirm_a_toggle(house, ripresa, make_device):
+    relay = make_device("switch")
+    relay.commands_to_miss = 1
+    step = f"{{action: switch.toggle, entity_id: {relay.entity_id}, confirm: {{timeout: 3}}}}"
+    run = ripresa.run(f"sequence: [{step}]")
+    wait_until(lambda: relay.commands, "the toggle")
+    ripresa.kill()
+    relay.go_offline()
+    house.wait_for_state(relay.entity_id, "unavailable")
+    relay.come_online()
+    house.wait_for_state(relay.entity_id, "off")
+
+    ripresa.start()
+
+    assert ripresa.wait_for_run(run, "needs_attention")["attention"]["cause"] == "in_doubt"
+    assert relay.commands == ["ON"]
+
+
 def test_a_call_that_was_cut_off_is_not_repeated(house, ripresa):
     calls = house.listen("call_service")
     run = ripresa.run("sequence: [{action: rig.slow, data: {seconds: 600}}]")

@@ -8,7 +8,7 @@ from ripresa.connections.home_assistant_states import State, StateMirror
 from ripresa.effects.driver import Report
 from ripresa.effects.home_assistant_evidence import Follower
 from ripresa.engine.effect import Effect, Outcome, Progress
-from ripresa.engine.steps.home_assistant_order import aimed_at
+from ripresa.engine.steps.home_assistant_order import ANY_CHANGE, aimed_at
 
 Finding = Literal["shown", "assumed", "changed_by_other", "away", "back", "pending"]
 CONCLUSIVE = ("shown", "assumed", "changed_by_other")
@@ -103,7 +103,9 @@ class StateFollower(Follower):
         # A relay that pulses is off again at once, and must not be pulsed twice for that.
         pulsed = entity_id in self._matched and not (order.safe or order.request["settle_s"])
         if (pulsed or matches(expected, state)) and self.shows(entity_id):
-            return "shown"
+            # Any change shows a toggle, so dropping out while we were down would pass for one.
+            is_any = expected.get("leaves") == ANY_CHANGE["leaves"]
+            return "pending" if is_any and entity_id in self.changed_unseen else "shown"
         if entity_id in self.missed:
             return "back" if order.effect_class == "set" else "pending"
         if matches(expected, state):
