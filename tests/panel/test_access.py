@@ -1,8 +1,11 @@
 """Who gets in, and what the port costs while nobody uses it."""
 
+import gzip
 import socket
 import stat
+from contextlib import ExitStack
 from pathlib import Path
+from select import select
 
 import pytest
 
@@ -69,6 +72,22 @@ def test_ingress_lets_in_administrators_only(engine, ingress, api):
     ingress.user_id = "id-of-owner"
     assert through_ingress("cmd/approve", approve).json["decision"] == "approved"
     assert api(f"runs/{question['run_id']}/export").json["approvals"][0]["by"] == "Owner"
+
+
+def test_clients_that_never_finish_cannot_use_up_the_engines_files(engine, api):
+    engine.start()
+    assert api("runs").status == 200
+    host, _, port = engine.listen.rpartition(":")
+    with ExitStack() as closing:
+        clients = []
+        for _ in range(200):
+            clients.append(closing.enter_context(socket.create_connection((host, int(port)))))
+            clients[-1].sendall(b"G")
+        assert api("runs").status == 200
+        wait_until(lambda: len(select(clients, [], [], 0)[0]) > 200 - 128, "the oldest to close")
+    # Nor is a body unpacked, which would happen before anyone has asked who sent it.
+    packed = gzip.compress(b"{}")
+    assert api("runs/search", packed, **{"Content-Encoding": "gzip"}).status == 400
 
 
 def test_only_the_addon_trusts_supervisors_address(tmp_path):

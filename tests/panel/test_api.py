@@ -3,9 +3,12 @@
 import base64
 import hashlib
 import json
+import os
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 from rig.showcase import MORNING
+from rig.waiting import wait_until
 from ripresa.journal.artifacts import FOLDER, Artifacts
 
 ALARM = """
@@ -151,3 +154,64 @@ def test_a_long_run_is_paged_and_bad_requests_are_explained(engine, api):
         ("flows/import", {}, "unavailable"),
     ]:
         assert api(path, body).json["error"]["code"] == code, path
+
+
+def test_a_changed_secret_stays_hidden_wherever_a_flow_put_it(engine, api):
+    secrets = engine.flows / "secrets.yaml"
+    secrets.write_text("code: hunter-4711")
+    engine.write_flow("child", "sequence: [{stop: 'Got {{ given }}', error: true}]")
+    engine.write_flow(
+        "door",
+        """
+        variables: {code: !secret code}
+        sequence:
+          - write: {topic: "door/{{ code }}", payload: 1, effect: set}
+          - approval: "Open with {{ code }}?"
+          - run_flow: {flow: child, input: {given: "{{ code }}"}}
+        """,
+    )
+    engine.start()
+    run_id = engine.dispatch("door")
+    wait_until(lambda: api("inbox").json["count"], "the question")
+    approve(api)
+    engine.wait_for_run(run_id, "failed")
+    for later in ("code: second-code", "code: third-code"):
+        engine.kill()
+        secrets.write_text(later)
+        engine.start()
+        runs = api("runs").json["runs"]
+        shown = json.dumps(runs) + "".join(api(f"runs/{r['run_id']}/export").text for r in runs)
+        assert (len(runs), "Open with **secret**?" in shown) == (2, True)
+        assert "hunter-4711" not in shown
+
+
+def test_the_editor_follows_no_link_out_of_the_folder_or_to_the_secrets(engine, api, tmp_path):
+    text, elsewhere = "sequence: [{delay: 1}]", tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    (elsewhere / "shared.yaml").write_text(text)
+    (engine.flows / "secrets.yaml").write_text("code: hunter-4711")
+    (engine.flows / "shared.yaml").symlink_to(elsewhere / "shared.yaml")
+    (engine.flows / "gone.yaml").symlink_to(elsewhere / "gone.yaml")
+    (engine.flows / "keys.yaml").symlink_to("secrets.yaml")
+    engine.start()
+    assert "hunter-4711" not in api("flows/open", {"flow": "keys"}).text
+    for flow in ("shared", "gone", "keys"):
+        file = engine.flows / f"{flow}.yaml"
+        base = hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else None
+        refused = api("flows/save", {"flow": flow, "text": f"{text} # mine", "base": base})
+        assert "is a link" in refused.json["error"]["message"]
+    assert [file.read_text() for file in elsewhere.iterdir()] == [text]
+
+
+def test_typing_in_a_long_flow_leaves_the_engine_its_threads(engine, api):
+    def threads():
+        return len(os.listdir(f"/proc/{engine.process.pid}/task"))
+
+    draft = {"flow": "long", "text": "sequence:\n" + "- delay: 1\n" * 200}
+    engine.start()
+    api("flows/check", draft)
+    before = threads()
+    with ThreadPoolExecutor(6) as browser:
+        checks = list(browser.map(lambda _: api("flows/check", draft), range(6)))
+    assert [check.json["errors"] for check in checks] == [[]] * 6
+    assert threads() <= before

@@ -1,6 +1,7 @@
 """The operator's commands against the real engine."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 from rig.showcase import DOSE
 from rig.waiting import TIMEOUT_S, wait_until
 from ripresa.cli.main import main
+from ripresa.journal.artifacts import FOLDER, Artifacts
 
 GREET = """
 mode: parallel
@@ -115,3 +117,32 @@ def test_waiting_for_a_run_outlasts_a_kill_of_the_engine(engine, api, cli, tmp_p
     assert (waiting.returncode, json.loads(output)) == (0, {"name": "Al"})
     told = progress.read_text()
     assert [told.count(words) for words in ("Started by", "was cut off", "Completed")] == [1, 1, 1]
+
+
+def test_a_key_never_stands_for_another_runs_question_or_for_a_flow(engine, api, cli):
+    engine.write_flow("greet", GREET)
+    engine.write_flow("dose", DOSE)
+    engine.start()
+    assert api.token
+    meant = cli("start", "greet", "name=Al")
+    [asked] = cli("inbox", "--json")
+    cli("start", "greet", "name=Bo", "--key", asked["approval_id"])
+    assert cli("approve", asked["approval_id"], "--json")["run_id"] == meant
+    cli("start", "greet", "name=Cy", "--key", "dose")
+    cli("approve", "dose", code=1)
+    assert "'dose' has no run" in cli("cancel", "dose", code=1)
+    assert len(cli("inbox", "--json")) == 2
+
+
+def test_a_models_answer_cannot_steer_the_terminal(tmp_path):
+    answer = "Sì\x1b]0;title\x07\x9b2J\r\n\tdone\n".encode()
+    sha256 = Artifacts(tmp_path / FOLDER).put(answer, "text/plain", "test")["artifact"]
+    command = [sys.executable, "-m", "ripresa", "artifact", sha256, f"--data={tmp_path}"]
+    assert subprocess.check_output(command) == answer
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as output:
+        subprocess.run(command, stdout=output, check=True)
+        text = b""
+        while b"done" not in text:
+            text += shown.read(1000)
+    assert text.decode().split() == ["Sì", "]0;title", "2J", "done"]

@@ -1,8 +1,11 @@
 """`ripresa artifact`: the whole of a transcript or an answer."""
 
+import sys
+
 import click
 
 from ripresa.cli.options import with_settings
+from ripresa.cli.run_text import plain
 from ripresa.journal.artifacts import FOLDER, ArtifactError, Artifacts
 from ripresa.settings import Settings
 
@@ -13,6 +16,10 @@ from ripresa.settings import Settings
 def command(sha256: str, settings: Settings) -> None:
     """Print an artifact, such as a transcript, after verifying it."""
     try:
-        click.echo(Artifacts(settings.data / FOLDER).read(sha256), nl=False)
+        content = Artifacts(settings.data / FOLDER).read(sha256)
     except ArtifactError as error:
         raise click.ClickException(str(error)) from None
+    if sys.stdout.isatty():
+        click.echo("\n".join(map(plain, content.decode(errors="replace").splitlines())))
+    else:
+        click.echo(content, nl=False)

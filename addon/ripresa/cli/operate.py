@@ -262,6 +262,8 @@ def _question(engine: EngineClient, kind: str, word: str) -> str:
         found = engine.post("runs/find", run=word)
     except Refused:
         return word
+    if found["by"] == "question_id":
+        return word.upper()
     questions = engine.get(f"runs/{found['run_id']}")["questions"]
     ids = [one[f"{kind}_id"] for one in questions if one["kind"] == kind]
     if found["by"] == "flow":

@@ -1,7 +1,7 @@
 """Serves `/health`, the API and the panel."""
 
 from ripresa.cli.parts import Engine
-from ripresa.interfaces.panel import outages
+from ripresa.interfaces.panel import former_secrets, outages
 from ripresa.interfaces.panel.backend import Backend
 from ripresa.interfaces.panel.listener import Listener
 from ripresa.journal.artifacts import Artifacts
@@ -17,6 +17,7 @@ def plug(engine: Engine) -> None:
         home = engine.shared(HomeAssistantSocket)
     artifacts = engine.shared(Artifacts)
     assert artifacts is not None
+    former_secrets.keep_hidden(engine.runtime)
     outages.note_this_start(engine.runtime)
     listener = Listener(Backend(settings, engine.runtime, engine.lease, artifacts, home))
     engine.tasks.append(listener.run)

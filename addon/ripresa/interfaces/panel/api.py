@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ from ripresa.runtime.flows import SCAN_AGAIN_S
 from ripresa.runtime.transaction import Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Api:
         self._editor = Editor(backend.runtime.library)
         self._workshop = Workshop(backend)
         self._redact = backend.runtime.library.secrets.redact
+        self._worker = ThreadPoolExecutor(1, "panel")
 
     def routes(self) -> list[tuple[str, str, Callable[[Call], Awaitable[Any]]]]:
         return [
@@ -104,6 +107,10 @@ class Api:
     def _read(self, look: Callable[[Transaction], Json]) -> Json:
         view: Json = self._redact(self._runtime.read(look))
         return view
+
+    async def _slowly(self, work: Callable[..., T], *arguments: Any) -> T:
+        """In a thread of our own: steps and name look-ups need the few that the loop has."""
+        return await asyncio.get_running_loop().run_in_executor(self._worker, work, *arguments)
 
     async def session(self, call: Call) -> Json:
         settings = self._backend.settings
@@ -131,7 +138,7 @@ class Api:
 
     async def diff(self, call: Call) -> Json:
         old, new = self._runtime.read(lambda world: inbox.definitions(world, call.path["id"]))
-        return {"diff": self._redact(await asyncio.to_thread(inbox.definition_diff, old, new))}
+        return {"diff": self._redact(await self._slowly(inbox.definition_diff, old, new))}
 
     async def runs(self, call: Call) -> Json:
         search = call.arguments(run_list.Search)
@@ -146,7 +153,7 @@ class Api:
 
     async def export(self, call: Call) -> web.Response:
         record = await audit.record(self._runtime, self._backend.lease, call.path["id"])
-        body = await asyncio.to_thread(_encode_in_pieces, record, self._redact)
+        body = await self._slowly(_encode_in_pieces, record, self._redact)
         return web.Response(body=body, content_type="application/json")
 
     async def artifact(self, call: Call) -> web.Response:
@@ -182,11 +189,11 @@ class Api:
 
     async def check_flow(self, call: Call) -> Any:
         draft = call.arguments(_Draft)
-        return self._redact(await asyncio.to_thread(self._editor.check, draft.flow, draft.text))
+        return self._redact(await self._slowly(self._editor.check, draft.flow, draft.text))
 
     async def save_flow(self, call: Call) -> Json:
         draft = call.arguments(_Draft)
-        reply = await asyncio.to_thread(self._editor.save, draft.flow, draft.text, draft.base)
+        reply = await self._slowly(self._editor.save, draft.flow, draft.text, draft.base)
         await self._take_saved_files()
         return reply
 

@@ -42,7 +42,7 @@ class Editor:
 
     def read(self, flow: str) -> Json | None:
         path = self._find(flow)
-        if path is None:
+        if path is None or not names.is_flow_file(path.resolve().name):
             return None
         try:
             content = _content(path)
@@ -96,7 +96,9 @@ class Editor:
     def _write(self, flow: str, text: str, base: str | None) -> str | None:
         """Returns the new version, or None if someone else was first."""
         found = self._find(flow)
-        path = (found or self._folder / f"{flow}.yaml").resolve()
+        path = found or self._folder / f"{flow}.yaml"
+        if path.is_symlink():
+            raise ValueError(f"{path.name} is a link. Edit the file that it leads to")
         before = _content(path) if found else b""
         content = (text.replace("\n", "\r\n") if b"\r\n" in before else text).encode()
         if len(content) > MAX_FILE_BYTES:

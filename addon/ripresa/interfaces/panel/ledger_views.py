@@ -18,8 +18,7 @@ from ripresa.language.values import Value
 class Discretion:
     """The variables and steps into which a flow puts a secret.
 
-    Redaction knows only today's secrets, as they are written. This also covers one that was
-    changed since the run used it, or that a template has encoded.
+    Redaction knows secrets only as they are written. This covers one that a template has encoded.
     """
 
     def __init__(self, plan: Plan) -> None:

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 10.0
 SILENCE_S = 60.0
+# Far more than a home needs, and far fewer than the files that a process may have open.
+MAX_CONNECTIONS = 128
 _HEALTH = b"GET /health HTTP/"
 
 
@@ -29,6 +31,7 @@ class Listener:
         self._closing = AsyncExitStack()
         self._loading = asyncio.Lock()
         self._new_handler: Callable[[], asyncio.Protocol] | None = None
+        self._connections: list[asyncio.Transport] = []
 
     async def run(self) -> None:
         async with self._closing:
@@ -59,6 +62,13 @@ class Listener:
                         *(address, complaint),
                     )
             await asyncio.sleep(RETRY_S)
+
+    def admit(self, transport: asyncio.Transport) -> None:
+        """The oldest makes room, so that clients which never finish keep nobody out."""
+        self._connections = [one for one in self._connections if not one.is_closing()]
+        if len(self._connections) >= MAX_CONNECTIONS:
+            self._connections.pop(0).abort()
+        self._connections.append(transport)
 
     def health(self) -> bytes:
         body = json.dumps(self._backend.health()).encode()
@@ -91,6 +101,7 @@ class _Greeter(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._listener.admit(self._transport)
         self._patience = asyncio.get_running_loop().call_later(SILENCE_S, transport.close)
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -104,15 +104,20 @@ def _matching(world: Transaction, asked: Search) -> list[str]:
 
 
 def find(world: Transaction, reference: str) -> Json:
-    """What a person's word for a run means: its ID, its flow (the newest run), or its key."""
+    """What a person's word for a run means: its ID, a question's, its flow (the newest), or a key.
+
+    Keys come last, because whoever starts a run can choose one that reads like any of the others.
+    """
     journal = world.journal
     if browsing.run_row(journal, reference.upper()):
         return {"by": "run_id", "run_id": reference.upper()}
+    if question := world.question(reference.upper()):
+        return {"by": "question_id", "run_id": question.run_id}
     if reference and (last := journal.last_run(reference)):
         return {"by": "flow", "run_id": last}
-    if owner := journal.key_owner(reference):
-        return {"by": "idempotency_key", "run_id": owner[0]}
     if world.current(reference):
         raise Refusal("unknown_run", f"'{reference}' has no run.")
+    if owner := journal.key_owner(reference):
+        return {"by": "idempotency_key", "run_id": owner[0]}
     hint = suggestion(reference, world.flow_names())
     raise Refusal("unknown_run", f"No run, flow or idempotency key '{reference}'.{hint}")

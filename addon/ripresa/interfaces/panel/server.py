@@ -136,6 +136,7 @@ async def serving(backend: Backend, token: str) -> AsyncIterator[Callable[[], as
         access_log=None,
         logger=logger,
         handler_cancellation=True,
+        auto_decompress=False,
         shutdown_timeout=0.05,
     )
     await runner.setup()
