@@ -135,3 +135,15 @@ async def test_renewing_changes_no_file_and_only_the_stamp_does(data, monkeypatc
 async def test_a_data_folder_that_cannot_be_made_names_the_setting():
     with pytest.raises(SettingsError, match="Setting data is wrong"):
         await Lease.acquire(Path(__file__) / "data")
+
+
+async def test_a_reboot_stays_news_until_an_owner_has_journaled_it(data, monkeypatch):
+    await next_owner(data)
+    monkeypatch.setattr(lease_module, "_boot_id", lambda: b"b" * 36)
+    await next_owner(data)
+
+    lease = await Lease.acquire(data)
+    assert (lease.rebooted, lease.reboot_unheeded) == (False, True)
+    lease.heed_reboot()
+    lease.release()
+    assert not (await next_owner(data)).reboot_unheeded

@@ -31,7 +31,7 @@ _WAITER_LOOKS_EVERY_S = 0.1
 
 # The record fits in one sector, which a disk writes whole or not at all.
 _ACTIVITY = struct.Struct("<d64s")  # last sign of life, run being worked on
-_TENURE = struct.Struct("<Q?36s")  # epoch, stopped cleanly, boot ID
+_TENURE = struct.Struct("<Q?36s?")  # epoch, stopped cleanly, boot ID, reboot not journaled
 _RECORD_SIZE_BYTES = _ACTIVITY.size + _TENURE.size
 
 
@@ -47,12 +47,14 @@ class Lease:
         self._record = _map_record(folder)
 
         last_seen, marked = _ACTIVITY.unpack_from(self._record)
-        epoch, stopped_cleanly, boot_id = _TENURE.unpack_from(self._record, _ACTIVITY.size)
+        epoch, stopped_cleanly, boot_id, unheeded = _TENURE.unpack_from(self._record, _ACTIVITY.size)
         self.epoch: int = epoch + 1
         # The next four are about the previous owner. At the first start there was none.
         self.last_seen: float | None = last_seen or None
         self.stopped_cleanly: bool = stopped_cleanly or epoch == 0
         self.rebooted: bool = epoch > 0 and boot_id != self._boot_id
+        # An owner that dies before its first commit must not take the news of a reboot with it.
+        self.reboot_unheeded: bool = self.rebooted or unheeded
         self.culprit: str | None = None
         if not self.stopped_cleanly and not self.rebooted and any(self._boot_id):
             self.culprit = marked.rstrip(b"\0").decode(errors="replace") or None
@@ -88,6 +90,12 @@ class Lease:
     def clear(self) -> None:
         self.mark("")
 
+    def heed_reboot(self) -> None:
+        """Call once the journal knows that the clock may be wrong."""
+        if self.reboot_unheeded:
+            self.reboot_unheeded = False
+            self._save(stopped_cleanly=False)
+
     def release(self) -> None:
         """Record a clean stop and let the next owner in. Close the journal first."""
         self._renewal.cancel()
@@ -99,7 +107,8 @@ class Lease:
 
     def _save(self, *, stopped_cleanly: bool) -> None:
         self.clear()
-        _TENURE.pack_into(self._record, _ACTIVITY.size, self.epoch, stopped_cleanly, self._boot_id)
+        tenure = (self.epoch, stopped_cleanly, self._boot_id, self.reboot_unheeded)
+        _TENURE.pack_into(self._record, _ACTIVITY.size, *tenure)
         self._record.flush()
 
     def _renew(self) -> None:
