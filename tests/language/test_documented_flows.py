@@ -27,7 +27,7 @@ def documented():
             first_keys = re.match(r"(?:#.*\n)*- \{?(\w+):", flow)
             if first_keys and first_keys[1] in (*markers(), "id"):
                 flow = f"sequence:\n{flow}"
-            if re.search(r"^(sequence|actions):", flow, re.MULTILINE):
+            if re.search(r"^(sequence:|actions:\s*[-[])", flow, re.MULTILINE):
                 line = text.count("\n", 0, block.start()) + 1
                 yield pytest.param(flow, None, id=f"{page.relative_to(ROOT)}:{line}")
     for path in sorted(ROOT.glob("flows/*")):
