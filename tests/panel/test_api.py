@@ -215,3 +215,14 @@ def test_typing_in_a_long_flow_leaves_the_engine_its_threads(engine, api):
         checks = list(browser.map(lambda _: api("flows/check", draft), range(6)))
     assert [check.json["errors"] for check in checks] == [[]] * 6
     assert threads() <= before
+
+
+def test_the_list_of_flows_has_the_next_run_and_what_does_not_load(engine, api):
+    hourly = "triggers: [{trigger: cron, cron: '0 * * * *'}]\nsequence: [{delay: 0}]"
+    engine.write_flow("chime", hourly)
+    engine.write_flow("typo", "sequence:\n- dealy: 1")
+    engine.start()
+    wait_until(lambda: api("flows").json["flows"][0]["next_run_at"], "the schedule")
+    chime, typo = api("flows").json["flows"]
+    assert (chime["error"], typo["next_run_at"]) == (None, None)
+    assert typo["error"].startswith("typo.yaml:2")
