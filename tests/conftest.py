@@ -1,4 +1,5 @@
 import contextlib
+import logging
 
 import pytest
 
@@ -7,6 +8,17 @@ from rig.home_assistant_fixtures import house, make_device, make_house, shared_h
 from rig.mosquitto import Mosquitto
 from rig.proxy import Proxy
 from rig.simulated_home import home  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def usual_logging():
+    """A command that runs inside a test sets logging up, or off, for its whole process."""
+    root, ours = logging.getLogger(), logging.getLogger("ripresa")
+    handlers, level = root.handlers[:], ours.level
+    yield
+    root.handlers[:] = handlers
+    ours.setLevel(level)
+    logging.disable(logging.NOTSET)
 
 
 @pytest.fixture

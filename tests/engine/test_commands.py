@@ -160,7 +160,14 @@ def test_a_finished_runs_topics_are_cleared_after_an_hour_and_status_still_answe
 
 def test_an_idle_engine_with_parked_runs_commits_nothing(home):
     home.run_flow(flow(ASK))
+    home.finish_starting()
     commits = []
     home.runtime.on_commit.append(commits.append)
     home.wait(3600)
     assert commits == []
+
+
+def test_a_very_long_question_is_not_cut_in_the_middle_of_a_word(home):
+    run = home.run_flow(flow("{approval: {message: '{{ text }}'}}"), text="pin-4711 " * 1000)
+    message = home.state(run)["waiting_for"]["message"]
+    assert (len(message) <= 4000, set(message.split())) == (True, {"pin-4711", "…"})

@@ -199,6 +199,7 @@ def test_losing_the_broker_after_sending_repeats_nothing(home, feeder):
 def test_readings_that_decide_nothing_commit_nothing(home, feeder):
     feeder.inject(Fault.DROP_COMMAND)
     home.run_flow(FEED)
+    home.finish_starting()
     commits = []
     home.runtime.on_commit.append(commits.append)
     for _ in range(20):

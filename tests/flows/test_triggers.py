@@ -92,6 +92,7 @@ def test_restarts_around_a_meal_serve_it_once(home):
 @pytest.mark.parametrize("commit_lands", [False, True])
 def test_a_crash_at_the_commit_of_a_meal_starts_one_run(home, commit_lands):
     start(home, "triggers: [{trigger: cron, cron: '5 12 * * *'}]\nsequence: [{delay: 1}]")
+    home.finish_starting()
     journal = home.runtime.journal
     commit = journal.commit
 

@@ -101,6 +101,8 @@ def test_the_readmes_valve_asks_before_it_opens_late(house, ripresa, make_device
     approve(ripresa, run)
     ripresa.wait_for_run(run, "waiting", waiting_for="connection")
     ripresa.kill()
+    # An outage of under a second does not count.
+    house.call("rig.slow", seconds=2)
 
     ripresa.environment = house.environment
     ripresa.start()

@@ -71,7 +71,7 @@ def test_a_late_scene_asks_only_if_it_has_a_lock(house, ripresa, make_device):
     ripresa.start()
     *unlocking, _ = map(ripresa.dispatch, steps)
     ripresa.kill()
-    house.call("rig.slow", seconds=3)
+    house.call("rig.slow", seconds=5)
 
     ripresa.start()
 

@@ -194,7 +194,9 @@ def test_what_the_limit_holds_back_is_in_the_drawer_meanwhile(home, phones):
     assert phones.anna.last.title == entry["title"] == "copy 15 needs your attention"
 
 
-def test_a_letter_that_cannot_be_worded_blocks_no_other(home, phones):
+def test_a_letter_that_cannot_be_worded_blocks_no_other(home, phones, caplog):
+    # pytest could not report a log that holds half a surrogate pair.
+    caplog.set_level("ERROR", "ripresa.runtime.notice_log")
     home.start()
     raise_alert(home, "copy", "\ud800")
     raise_alert(home, "move", "The NAS is gone.")

@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from ripresa.drill.simulation import Simulation
+from ripresa.interfaces.mqtt.commands import BACKLOG_S
 
 
 class Home(Simulation):
@@ -15,6 +16,10 @@ class Home(Simulation):
         if self.is_running:
             self.wait(3)
             assert name not in self.runtime.library.errors, self.runtime.library.errors[name]
+
+    def finish_starting(self):
+        """Waits for the commit which notes that the broker's backlog was read."""
+        self.wait(BACKLOG_S)
 
     def dispatch(self, flow, **fields):
         if not self.is_running:

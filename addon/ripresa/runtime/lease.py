@@ -47,7 +47,9 @@ class Lease:
         self._record = _map_record(folder)
 
         last_seen, marked = _ACTIVITY.unpack_from(self._record)
-        epoch, stopped_cleanly, boot_id, unheeded = _TENURE.unpack_from(self._record, _ACTIVITY.size)
+        epoch, stopped_cleanly, boot_id, unheeded = _TENURE.unpack_from(
+            self._record, _ACTIVITY.size
+        )
         self.epoch: int = epoch + 1
         # The next four are about the previous owner. At the first start there was none.
         self.last_seen: float | None = last_seen or None

@@ -43,7 +43,7 @@ def ask(
         cursor.world,
         cursor.run,
         "approval",
-        message[:MAX_MESSAGE_LENGTH],
+        _shortened(message),
         ["approved", "denied"],
         strand=cursor.strand.id,
         step=cursor.frame.path,
@@ -54,6 +54,13 @@ def ask(
         "approval", seconds=seconds, watch=watch, approval_id=question.id, message=question.message
     )
     wait.question = question.id
+
+
+def _shortened(message: str) -> str:
+    """Between words, as half a secret would not be redacted."""
+    if len(message) <= MAX_MESSAGE_LENGTH:
+        return message
+    return message[: MAX_MESSAGE_LENGTH - 2].rpartition(" ")[0] + " …"
 
 
 def conclude(cursor: Cursor, step: ApprovalStep, answer: dict[str, Any]) -> None:
