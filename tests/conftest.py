@@ -12,13 +12,12 @@ from rig.simulated_home import home  # noqa: F401
 
 @pytest.fixture(autouse=True)
 def usual_logging():
-    """A command that runs inside a test sets logging up, or off, for its whole process."""
+    """A command that runs inside a test sets logging up for its whole process."""
     root, ours = logging.getLogger(), logging.getLogger("ripresa")
     handlers, level = root.handlers[:], ours.level
     yield
     root.handlers[:] = handlers
     ours.setLevel(level)
-    logging.disable(logging.NOTSET)
 
 
 @pytest.fixture
