@@ -137,13 +137,15 @@ async def test_a_data_folder_that_cannot_be_made_names_the_setting():
         await Lease.acquire(Path(__file__) / "data")
 
 
-async def test_a_reboot_stays_news_until_an_owner_has_journaled_it(data, monkeypatch):
+async def test_an_outage_stays_news_until_an_owner_has_journaled_it(data, monkeypatch):
     await next_owner(data)
     monkeypatch.setattr(lease_module, "_boot_id", lambda: b"b" * 36)
-    await next_owner(data)
+    short_lived = await next_owner(data)
 
     lease = await Lease.acquire(data)
     assert (lease.rebooted, lease.reboot_unheeded) == (False, True)
-    lease.heed_reboot()
+    assert lease.last_seen == short_lived.last_seen
+    lease.heed()
     lease.release()
-    assert not (await next_owner(data)).reboot_unheeded
+    last = await next_owner(data)
+    assert (last.reboot_unheeded, last.last_seen > lease.last_seen) == (False, True)

@@ -62,6 +62,7 @@ def memos(home):
 
 
 def count_commits(home):
+    home.finish_starting()
     commits = []
     home.runtime.on_commit.append(commits.append)
     return commits

@@ -177,3 +177,21 @@ def test_a_life_that_could_store_nothing_does_not_make_an_old_command_young(home
     home.restart(1)
 
     assert (feeder.feeds, home.retained("attention")["held"][0]["cause"]) == (0, "late")
+
+
+def test_a_life_that_journals_nothing_hides_neither_a_reboot_nor_a_clock_that_went_back(home):
+    feeder = home.add(Feeder())
+    run = home.run_flow(FEED.replace("[{write", "[{delay: 20}, {write"))
+    home.kill()
+    home.wait(3600)
+    home.clock_error_s, home.clock_is_synchronised = -7200, False
+    home.disk.is_full = True
+    home.launch(rebooted=True)
+    home.wait(1)
+    home.kill()
+    home.disk.is_full = False
+
+    home.start()
+    home.wait(200)
+
+    assert (home.cause(run), feeder.feeds) == ("late", 0)

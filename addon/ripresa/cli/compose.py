@@ -77,7 +77,7 @@ async def _run(settings: Settings, lease: Lease) -> None:
         plug_all(engine)
         closing.callback(runtime.stop)
         await runtime.start()
-        lease.heed_reboot()
+        lease.heed()
         if restored:
             backups.accept_restore(lease)
         log.info(

@@ -60,6 +60,7 @@ class Simulation:
         self._starting: asyncio.Task[None] | None = None
         self._start_at = start_at
         self._boot = Boot(epoch=0)
+        self._has_recovered = False
         self._life: tuple[Runtime, MqttInterface, EnginePort] | None = None
         self._requests = 0
         self._errors: list[BaseException] = []
@@ -133,8 +134,8 @@ class Simulation:
         self._boot = replace(
             self._boot,
             epoch=self._boot.epoch + 1,
-            rebooted=rebooted,
-            # As with the real seal, a restore is forgotten only once its recovery is journaled.
+            # As with the real lease and seal, these stay news until a recovery is journaled.
+            rebooted=rebooted or self._boot.rebooted,
             restored=restored or self._boot.restored,
             culprit=culprit or None,
         )
@@ -165,7 +166,8 @@ class Simulation:
         for plug in self.plugs:
             plug(runtime, mqtt)
         await runtime.start()
-        self._boot = replace(self._boot, restored=False)
+        self._boot = replace(self._boot, rebooted=False, restored=False)
+        self._has_recovered = True
         port.connect()
 
     def kill(self) -> None:
@@ -185,7 +187,9 @@ class Simulation:
             finally:
                 asyncio._set_running_loop(running)
             self.disk.abandon()
-            self._boot = replace(self._boot, last_seen=self.wall(), stopped_cleanly=False)
+            last_seen = self.wall() if self._has_recovered else self._boot.last_seen
+            self._boot = replace(self._boot, last_seen=last_seen, stopped_cleanly=False)
+            self._has_recovered = False
 
     def crash(self) -> NoReturn:
         """Kills the engine from inside a boundary, so that not one more line of it runs."""

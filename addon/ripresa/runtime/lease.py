@@ -31,7 +31,7 @@ _WAITER_LOOKS_EVERY_S = 0.1
 
 # The record fits in one sector, which a disk writes whole or not at all.
 _ACTIVITY = struct.Struct("<d64s")  # last sign of life, run being worked on
-_TENURE = struct.Struct("<Q?36s?")  # epoch, stopped cleanly, boot ID, reboot not journaled
+_TENURE = struct.Struct("<Q?36s?d")  # epoch, stopped cleanly, boot ID, unheeded reboot and outage
 _RECORD_SIZE_BYTES = _ACTIVITY.size + _TENURE.size
 
 
@@ -47,16 +47,16 @@ class Lease:
         self._record = _map_record(folder)
 
         last_seen, marked = _ACTIVITY.unpack_from(self._record)
-        epoch, stopped_cleanly, boot_id, unheeded = _TENURE.unpack_from(
-            self._record, _ACTIVITY.size
-        )
+        tenure = _TENURE.unpack_from(self._record, _ACTIVITY.size)
+        # An owner that dies before its first commit passes on what it had found.
+        epoch, stopped_cleanly, boot_id, earlier_reboot, earlier_seen = tenure
         self.epoch: int = epoch + 1
         # The next four are about the previous owner. At the first start there was none.
-        self.last_seen: float | None = last_seen or None
+        self.last_seen: float | None = earlier_seen or last_seen or None
         self.stopped_cleanly: bool = stopped_cleanly or epoch == 0
         self.rebooted: bool = epoch > 0 and boot_id != self._boot_id
-        # An owner that dies before its first commit must not take the news of a reboot with it.
-        self.reboot_unheeded: bool = self.rebooted or unheeded
+        self.reboot_unheeded: bool = self.rebooted or earlier_reboot
+        self._unheeded = (self.reboot_unheeded, self.last_seen or 0.0)
         self.culprit: str | None = None
         if not self.stopped_cleanly and not self.rebooted and any(self._boot_id):
             self.culprit = marked.rstrip(b"\0").decode(errors="replace") or None
@@ -92,11 +92,10 @@ class Lease:
     def clear(self) -> None:
         self.mark("")
 
-    def heed_reboot(self) -> None:
-        """Call once the journal knows that the clock may be wrong."""
-        if self.reboot_unheeded:
-            self.reboot_unheeded = False
-            self._save(stopped_cleanly=False)
+    def heed(self) -> None:
+        """Call once the journal has committed what the outage and a reboot mean for its runs."""
+        self._unheeded = (False, 0.0)
+        self._save(stopped_cleanly=False)
 
     def release(self) -> None:
         """Record a clean stop and let the next owner in. Close the journal first."""
@@ -109,7 +108,7 @@ class Lease:
 
     def _save(self, *, stopped_cleanly: bool) -> None:
         self.clear()
-        tenure = (self.epoch, stopped_cleanly, self._boot_id, self.reboot_unheeded)
+        tenure = (self.epoch, stopped_cleanly, self._boot_id, *self._unheeded)
         _TENURE.pack_into(self._record, _ACTIVITY.size, *tenure)
         self._record.flush()
 

@@ -22,6 +22,7 @@ MAX_SLEEP_S = 60.0
 # How long after a reboot steps wait for the clock before they ask a person.
 CLOCK_PATIENCE_S = 120.0
 UNTRUSTED_NOTE = "clock_untrusted"
+SET_BACK_NOTE = "clock_set_back"
 
 
 class Timekeeper:
@@ -46,8 +47,12 @@ class Timekeeper:
             self._shared.clock = Trust.AWAITED
             self._journal.anchor_timers(trusted=not was_untrusted)
             world.set_note(UNTRUSTED_NOTE, True)
-        behind_s = (boot.last_seen or 0) - world.now
+        # The last life may have done this, and died before the lease heard of it.
+        done_for, done_at = self._journal.note(SET_BACK_NOTE) or (None, None)
+        last_seen = done_at if done_for == boot.last_seen else boot.last_seen
+        behind_s = (last_seen or 0) - world.now
         if behind_s > JUMP_S:
+            world.set_note(SET_BACK_NOTE, [boot.last_seen, world.now])
             log.warning("The clock is %d s behind the last time that Ripresa saw.", behind_s)
             self._journal.shift_time(-behind_s, world.now)
             self._shared.clock_correction_s = -behind_s

@@ -17,15 +17,12 @@ from ripresa.interfaces.payloads import check_size, command_from, parse_json
 from ripresa.runtime.intake import Delivery, Reply, refused
 from ripresa.runtime.loop import Work
 from ripresa.runtime.runtime import Runtime
-from ripresa.runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
 # A broker that loses power goes back to its last save, which can be half an hour old.
 REDELIVERY_WINDOW_S = 3600.0
 DEAF_NOTE = "deaf_since"
-# The epoch that last caught up with its commands, and when.
-CAUGHT_UP_NOTE = "caught_up"
 # How long after connecting the commands that waited in the broker count as received.
 BACKLOG_S = 2.0
 # What may follow `reply/` in a topic: no wildcard, and nothing that a broker would refuse.
@@ -43,10 +40,7 @@ class CommandTopics:
         # When we last could have received a command. It is journaled until we have caught up,
         # because a life that ends before it has read its backlog does not end the outage.
         noted: float | None = runtime.journal.note(DEAF_NOTE)
-        epoch, caught_up_at = runtime.journal.note(CAUGHT_UP_NOTE) or (None, None)
-        # A life in between that could journal nothing has overwritten `last_seen`.
-        heard_at = None if epoch == runtime.boot.epoch - 1 else caught_up_at
-        self.deaf_since = noted or heard_at or runtime.boot.last_seen or runtime.started_at
+        self.deaf_since = noted or runtime.boot.last_seen or runtime.started_at
         self._is_deaf = noted is not None
         self._note_deafness(True)
         broker.subscribe(f"{prefix}/cmd/#", self._on_command, durable=True)
@@ -65,7 +59,7 @@ class CommandTopics:
     def _note_deafness(self, is_deaf: bool) -> None:
         if is_deaf != self._is_deaf:
             self._is_deaf, since = is_deaf, self.deaf_since if is_deaf else None
-            self._runtime.loop.submit(Work(partial(_note_hearing, since)))
+            self._runtime.loop.submit(Work(lambda world: world.set_note(DEAF_NOTE, since)))
 
     def _on_command(self, message: Message) -> None:
         fields = None
@@ -135,12 +129,6 @@ class CommandTopics:
         except ValueError as error:
             log.warning("A reply could not be published: %s", error)
         _acknowledge(message)
-
-
-def _note_hearing(deaf_since: float | None, world: Transaction) -> None:
-    world.set_note(DEAF_NOTE, deaf_since)
-    if deaf_since is None:
-        world.set_note(CAUGHT_UP_NOTE, [world.epoch, world.now])
 
 
 def _is_route(text: str) -> bool:
