@@ -64,6 +64,9 @@ async def _run(settings: Settings, lease: Lease) -> None:
         journal = Journal(journal_file, suspect=suspect)
         closing.callback(journal.close)
         library = Library(settings.flows, cache=settings.data / "flows.cache")
+        # What was imported lives for good, so the collector need not look at it.
+        gc.freeze()
+        gc.enable()
         runtime = Runtime(journal, library, _surroundings(settings, lease), boot)
         runtime.flows.listeners.append(lambda _: logs.hide(*map(str, library.secrets.values())))
         # One session for each prefix, so that a new data folder still gets the waiting commands.
@@ -86,8 +89,6 @@ async def _run(settings: Settings, lease: Lease) -> None:
             len(library.flows),
             runtime.recovery.view["resumed"],
         )
-        # What start-up made lives for good, so the collector need not look at it again.
-        gc.freeze()
         if settings.mdns:
             engine.tasks.append(partial(serve_mdns, settings))
         await _run_tasks(engine, broker)

@@ -1,6 +1,7 @@
 """`ripresa serve`: the engine."""
 
 import asyncio
+import gc
 
 import click
 
@@ -12,6 +13,8 @@ from ripresa.settings import Settings
 @with_settings()
 def command(settings: Settings) -> None:
     """Run the engine until SIGTERM."""
+    # Starting up makes little garbage. `serve` turns the collector on again when it is done.
+    gc.disable()
     from ripresa.cli.compose import serve
     from ripresa.journal.database import JournalError, is_damage
 
