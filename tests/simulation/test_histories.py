@@ -23,8 +23,16 @@ def judge(seeds):
     return total
 
 
-def test_a_few_histories_keep_every_promise():
-    assert judge(range(5))["writes"] > 0
+@pytest.fixture(scope="module")
+def a_few_histories():
+    return [play(seed)[0] for seed in range(5)]
+
+
+@pytest.mark.xdist_group("histories")
+@pytest.mark.parametrize("promise", promises.PROMISES, ids=lambda promise: promise.__name__)
+def test_promise(a_few_histories, promise):
+    assert any(record.writes for record in a_few_histories)
+    assert [breach for record in a_few_histories for breach in promise(record)] == []
 
 
 @pytest.mark.full

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from ripresa.language.errors import FlowError
 from ripresa.language.flow import Flow
-from ripresa.language.loader import _problem
+from ripresa.language.loader import problem_from
 from ripresa.language.scalars import as_list
 from ripresa.language.steps.base import Boolean, Model
 from ripresa.language.values import Duration, Exact
@@ -118,4 +118,4 @@ def load_scenario(path: Path) -> Scenario:
     try:
         return Scenario.model_validate(source.data or {})
     except ValidationError as error:
-        raise FlowError(_problem(source, error.errors()[0])) from None
+        raise FlowError(problem_from(source, error.errors()[0])) from None

@@ -74,7 +74,7 @@ def load(
         flow = Flow.model_validate(source.data, context={"folder": folder})
     except ValidationError as error:
         found = {detail["loc"]: detail for detail in error.errors() if _is_news(detail)}
-        problems += [_problem(source, each) for each in list(found.values())[:_MAX_PROBLEMS]]
+        problems += [problem_from(source, each) for each in list(found.values())[:_MAX_PROBLEMS]]
     except Exception as error:
         # A fault in one of our validators must look like a broken file, and stop no other.
         raise FlowError(Problem(source.file, 1, f"cannot be loaded: {error!r}")) from error
@@ -111,7 +111,7 @@ def _is_news(detail: ErrorDetails) -> bool:
     return detail["type"] != "too_short" or not detail["input"]
 
 
-def _problem(source: Source, detail: ErrorDetails) -> Problem:
+def problem_from(source: Source, detail: ErrorDetails) -> Problem:
     cause = detail.get("ctx", {}).get("error")
     path = [*detail["loc"], *split_path(getattr(cause, "path", ""))]
     line = line_at(source, path, getattr(cause, "culprit", None))
