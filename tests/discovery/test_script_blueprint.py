@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rig.waiting import wait_until
+
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
 
 ECHO = """
@@ -55,7 +57,7 @@ def test_it_passes_input_and_waits_for_the_result(ripresa, script):
 def test_it_tells_of_a_refusal_and_of_a_run_that_outlasts_its_wait(house, ripresa, script):
     refused = script(flow="ecko", wait_for_result=True)()
     assert (refused["ok"], refused["error"]["code"]) == (False, "unknown_flow")
-    assert "Did you mean 'echo'?" in house.log
+    wait_until(lambda: "Did you mean 'echo'?" in house.log, "the refusal in Core's log")
     slow = script(wait_for_result=True, timeout={"seconds": 1})(input={"seconds": 600})
     assert (slow["ok"], slow["error"]["code"]) == (False, "timeout")
     ripresa.wait_for_run(slow["run_id"], "waiting")

@@ -168,6 +168,6 @@ def test_an_idle_engine_with_parked_runs_commits_nothing(home):
 
 
 def test_a_very_long_question_is_not_cut_in_the_middle_of_a_word(home):
-    run = home.run_flow(flow("{approval: {message: '{{ text }}'}}"), text="pin-4711 " * 1000)
+    run = home.run_flow(flow("{approval: {message: '{{ long }}'}}"), long="pin-4711 " * 1000)
     message = home.state(run)["waiting_for"]["message"]
     assert (len(message) <= 4000, set(message.split())) == (True, {"pin-4711", "…"})

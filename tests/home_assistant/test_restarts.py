@@ -160,7 +160,7 @@ def test_after_a_long_outage_a_door_locks_late_and_an_unlock_asks(house, ripresa
     ripresa.start()
     locking, unlocking = ripresa.dispatch("lock"), ripresa.dispatch("unlock")
     ripresa.kill()
-    house.call("rig.slow", seconds=3)
+    house.call("rig.slow", seconds=5)
 
     ripresa.start()
 

@@ -58,6 +58,12 @@ class MomentWatch(RelayedWatch):
         return self.clock() + self.link.boot.ahead_s
 
     def _heard(self, data: Json) -> None:
+        if "now" in data:
+            # Home Assistant fires again for whoever subscribes anew within the same second.
+            second = int(datetime.fromisoformat(data["now"]).timestamp())
+            if self.memo.get("heard") == second:
+                return
+            self.memo["heard"] = second
         self.memo["due"] = self._next(self._its_time() + 0.5)
         self.fire(data)
 
