@@ -2,8 +2,10 @@
 
 import json
 
+from rig.steps import flow
+from rig.steps import valve as switch
 from ripresa.drill.devices.device import Fault
-from ripresa.drill.devices.generic import Feeder
+from ripresa.drill.devices.generic import Feeder, Relay
 
 FEED = "sequence: [{write: {topic: home/feeder/set, payload: {feed: 1}}}]"
 
@@ -195,3 +197,15 @@ def test_a_life_that_journals_nothing_hides_neither_a_reboot_nor_a_clock_that_we
     home.wait(200)
 
     assert (home.cause(run), feeder.feeds) == ("late", 0)
+
+
+def test_the_brokers_second_copy_of_a_confirmed_on_does_not_reopen_the_valve(home):
+    valve = home.add(Relay())
+    home.network.delays_s = lambda sent: (
+        [0.001, 2.0] if sent.qos and b"ON" in sent.payload else [0.001]
+    )
+
+    run = home.run_flow(flow(switch("ON"), "{delay: 1}", switch("OFF")))
+    home.wait(60)
+
+    assert (home.status(run), valve.is_on) == ("completed", False)

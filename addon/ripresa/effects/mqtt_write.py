@@ -12,7 +12,7 @@ from ripresa.connections.broker import Broker, Message
 from ripresa.effects.driver import Report
 from ripresa.effects.mqtt_reports import Judge, says_online
 from ripresa.effects.mqtt_topics import Topics
-from ripresa.engine.effect import Effect, Outcome, Reading
+from ripresa.engine.effect import Effect, Order, Outcome, Reading
 from ripresa.language.values import Context, TemplateError
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,7 @@ class MqttWriteDriver:
             is_sent = self._broker.publish(
                 request["topic"],
                 request["payload"].encode(),
-                # At QoS 1 the broker itself may deliver twice.
-                qos=0 if order.effect_class == "once" else 1,
+                qos=0 if _must_not_double(order) else 1,
                 expiry_s=order.timeout_s,
                 correlation_data=effect.correlation_id.encode(),
             )
@@ -97,6 +96,14 @@ class MqttWriteDriver:
 
         stop = self._broker.subscribe(topic, warn)
         asyncio.get_running_loop().call_later(COMMAND_TOPIC_WATCH_S, stop)
+
+
+def _must_not_double(order: Order) -> bool:
+    """At QoS 1 the broker itself may deliver twice, and a second "on" can land after its "off".
+
+    An "on" that is confirmed loses nothing by QoS 0: if it is lost, we send it again.
+    """
+    return order.effect_class == "once" or (order.switches == "on" and order.readable)
 
 
 class _Watch:
