@@ -237,3 +237,15 @@ def test_losing_home_assistant_in_the_middle_of_a_template_is_an_outage(home, fe
     home.runtime.set_link("home_assistant", True)
     home.wait()
     assert (home.cause(run), feeder.feeds) == ("late", 0)
+
+
+def test_an_approval_that_no_trusted_clock_has_timed_is_asked_anew_after_an_outage(home, feeder):
+    home.flow("test", flow("{approval: {message: 'Feed?', timeout: 600}}", feed()))
+    home.start()
+    boot_without_a_clock(home, 60)
+    run = home.dispatch("test")
+    first = home.state(run)["waiting_for"]["approval_id"]
+    boot_without_a_clock(home, 6 * HOUR)
+    synchronise(home)
+    assert home.command("approve", approval_id=first)["error"]["code"] == "expired"
+    assert (home.approve(run)["ok"], feeder.feeds) == (True, 1)

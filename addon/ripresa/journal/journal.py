@@ -237,8 +237,10 @@ class Journal(Database):
         unanchored = Timers.anchor.is_null()
         self.write(Timers.update(anchor=Timers.due if trusted else inf).where(unanchored))
 
-    def anchored(self) -> list[tuple[str, str]]:
-        return self.rows(Timers.select(Timers.run_id, Timers.name).where(~Timers.anchor.is_null()))
+    def anchored(self) -> list[tuple[str, str, float]]:
+        """Each with its anchor, which is infinite if no trusted clock has ever timed it."""
+        query = Timers.select(Timers.run_id, Timers.name, Timers.anchor)
+        return self.rows(query.where(~Timers.anchor.is_null()))
 
     def return_to_anchors(self) -> None:
         restore = Timers.update(due=fn.MIN(Timers.due, Timers.anchor), anchor=None)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 from ripresa.engine import events
 from ripresa.engine.world import Trust
@@ -137,18 +138,24 @@ class Timekeeper:
             await asyncio.sleep(2 if shared.clock is Trust.AWAITED else 60)
 
     def _trust(self, world: Transaction) -> None:
+        untimed = [timer for timer in self._journal.anchored() if timer[2] == inf]
         self._journal.return_to_anchors()
         self._shared.store.forget_all()
         world.set_note(UNTRUSTED_NOTE, None)
+        _doubt_ages(world, untimed)
 
     def _distrust(self, world: Transaction) -> None:
-        """Nobody can tell whether the approvals from before the reboot have expired."""
-        for run_id, name in self._journal.anchored():
-            if run_id != journal.HOME and (run := world.run(run_id)):
-                events.on_unknown_age(world, run, name)
+        _doubt_ages(world, self._journal.anchored())
 
     def _now_is(self, trust: Trust, _: object) -> None:
         self._shared.clock = trust
         if trust is Trust.TRUSTED:
             self._shared.clock_correction_s = max(self._shared.clock_correction_s, 0)
         self._announce()
+
+
+def _doubt_ages(world: Transaction, timers: list[tuple[str, str, float]]) -> None:
+    """Nobody can tell whether the approvals behind these timers expired during the outage."""
+    for run_id, name, _ in timers:
+        if run_id != journal.HOME and (run := world.run(run_id)):
+            events.on_unknown_age(world, run, name)
