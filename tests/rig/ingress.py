@@ -5,14 +5,13 @@ are set from the session and never taken from the client, the charset is dropped
 that is down gives 502. It also answers as the little of Core that an engine needs to connect.
 """
 
-import asyncio
-import threading
 import time
 
 import aiohttp
 from aiohttp import web
 
 from rig.ports import free_port
+from rig.threaded_server import ThreadedServer
 
 PREFIX = "/api/hassio_ingress/Zx81"
 _NOT_PASSED_ON = {"host", "content-length", "content-encoding", "transfer-encoding", "connection"}
@@ -32,7 +31,7 @@ def user(name, group="system-admin"):
     }
 
 
-class Ingress:
+class Ingress(ThreadedServer):
     def __init__(self, engine):
         self._port = free_port()
         self.origin = f"http://127.0.0.1:{self._port}"
@@ -43,19 +42,6 @@ class Ingress:
         self.scripts = {}
         self._engine = engine
         engine.environment |= {"SUPERVISOR_TOKEN": "t" * 32, "RIPRESA_SUPERVISOR_URL": self.origin}
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever)
-
-    def __enter__(self):
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._serve(), self._loop).result()
-        return self
-
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
 
     async def _serve(self):
         app = web.Application()

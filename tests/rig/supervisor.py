@@ -6,32 +6,20 @@ broker registers, 502 while Core is down, and `auth_ok` before it has connected 
 
 import asyncio
 import secrets
-import threading
 
 import aiohttp
 from aiohttp import web
 
+from rig.threaded_server import ThreadedServer
 
-class Supervisor:
+
+class Supervisor(ThreadedServer):
     def __init__(self, port, house=None):
         self.url = f"http://127.0.0.1:{port}"
         self.broker_service = None
         self.clock_is_synchronised = True
         self.renew_token()
         self._port, self._house = port, house
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever)
-
-    def __enter__(self):
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._serve(), self._loop).result()
-        return self
-
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
 
     def renew_token(self):
         self.token = secrets.token_hex(56)
