@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from rig.steps import flow
 from rig.steps import valve as switch
 from ripresa.drill.devices.device import Fault
@@ -209,3 +211,24 @@ def test_the_brokers_second_copy_of_a_confirmed_on_does_not_reopen_the_valve(hom
     home.wait(60)
 
     assert (home.status(run), valve.is_on) == ("completed", False)
+
+
+@pytest.mark.parametrize("jump_s", [-1800, 1800])
+def test_an_off_waits_out_an_unconfirmed_on_exactly_whichever_way_the_clock_jumps(home, jump_s):
+    valve = home.add(Relay())
+    valve.inject(Fault.DROP_COMMAND)
+    home.flow("on", flow(switch("ON")))
+    home.flow("off", flow(switch("OFF")))
+    home.start()
+    home.command("cancel", run_id=home.dispatch("on"))
+    valve.inject(Fault.DROP_COMMAND)
+    run = home.dispatch("off")
+
+    jump(home, jump_s)
+    valve.go_offline()
+    valve.come_online()
+    home.wait(1)
+    early = home.status(run)
+    home.wait(30)
+
+    assert (early, home.status(run)) == ("waiting", "completed")

@@ -72,7 +72,6 @@ def mark_confirmed(world: World, effect: Effect) -> None:
         for name, rank in effect.ranks.items():
             target = world.target(name)
             if target.sent == rank:
-                # Only the target's follows the clock's jumps.
                 target.quiet_at = min(target.quiet_at, effect.quiet_at)
 
 

@@ -1,6 +1,7 @@
 """What the runtime asks of the journal, beside loading and storing runs."""
 
 from collections import Counter
+from itertools import chain
 from math import inf
 from typing import Any
 
@@ -28,6 +29,7 @@ from ripresa.journal.statements import PARAMETER, delete, select, upsert
 
 # The owner of timers that belong to no run.
 HOME = ""
+QUIET_AT = "$.quiet_at"
 
 ACTIVE = Runs.status.in_([SQL(f"'{status}'") for status in Status if status not in FINISHED])
 
@@ -120,6 +122,12 @@ def put_definition(definition_hash: str, document: str) -> Write:
 
 def put_flow(name: str, definition_hash: str | None) -> Write:
     return (_PUT_FLOW, name, definition_hash) if definition_hash else (_DROP_FLOW, name)
+
+
+def _shifted(column: Any, paths: list[str], seconds: float) -> Any:
+    """The column's JSON, with the times at these paths moved."""
+    pairs = [(path, fn.json_extract(column, path) + seconds) for path in paths]
+    return fn.json_replace(column, *chain.from_iterable(pairs))
 
 
 class Journal(Database):
@@ -221,14 +229,17 @@ class Journal(Database):
     def shift_time(self, seconds: float, before: float) -> None:
         """Keeps every deadline as far off as it was at `before`, the clock having jumped."""
         self.write(Timers.update(due=Timers.due + seconds))
-        shifted = Targets.update(quiet_at=Targets.quiet_at + seconds)
         # One that is over must not lie ahead again, after a jump back.
-        self.write(shifted.where(Targets.quiet_at > (before if seconds > 0 else 0)))
+        oldest = before if seconds > 0 else 0
+        self.write(
+            Targets.update(quiet_at=Targets.quiet_at + seconds).where(Targets.quiet_at > oldest)
+        )
+        is_ahead = fn.json_valid(Ledger.data) & (fn.json_extract(Ledger.data, QUIET_AT) > oldest)
+        moved = Ledger.update(data=_shifted(Ledger.data, [QUIET_AT], seconds))
+        self.write(moved.where(Ledger.open & is_ahead))
         if seconds < 0:
             # Or no outage would count as lateness until the clock had caught up with them.
-            data: Any = Strands.data
-            for path in ("$.since", "$.wait.since"):
-                data = fn.json_replace(data, path, fn.json_extract(Strands.data, path) + seconds)
+            data = _shifted(Strands.data, ["$.since", "$.wait.since"], seconds)
             moved = Strands.update(since=Strands.since + seconds, data=data)
             self.write(moved.where(fn.json_valid(Strands.data)))
 
