@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.steps import flow
+from rig.steps import feed, flow
 from rig.steps import valve as switch
 from ripresa.drill.devices.device import Fault
 from ripresa.drill.devices.generic import Feeder, Relay
@@ -232,3 +232,26 @@ def test_an_off_waits_out_an_unconfirmed_on_exactly_whichever_way_the_clock_jump
     home.wait(30)
 
     assert (early, home.status(run)) == ("waiting", "completed")
+
+
+def test_an_answer_that_a_restore_forgot_cannot_be_used_a_second_time(home):
+    feeder = home.add(Feeder())
+    feeder.inject(Fault.DROP_COMMAND)
+    run = home.run_flow(flow(feed(reliable=False)))
+    home.wait(60)
+    in_doubt = home.state(run)["attention"]["hold_id"]
+    home.restart(restored=True)
+    used = {hold["hold_id"] for hold in home.retained("attention")["held"]} | {in_doubt}
+
+    home.restart(restored=True)
+
+    held = home.retained("attention")["held"]
+    assert sorted(hold["cause"] for hold in held) == ["in_doubt", "restored"]
+    assert len(used) == 3
+    for hold_id in used:
+        assert not home.command("resolve", hold_id=hold_id, choice="cancel")["ok"]
+    for hold in held:
+        choice = "resend" if hold["cause"] == "in_doubt" else "continue"
+        home.command("resolve", hold_id=hold["hold_id"], choice=choice)
+    home.wait(30)
+    assert (home.status(run), feeder.feeds) == ("completed", 1)

@@ -213,6 +213,7 @@ def on_crash(world: World, run: Run) -> None:
 
 
 def on_restored(world: World, run: Run) -> None:
+    """Every question is asked anew, as the journal has forgotten which answers were used."""
     run.restored = True
     run.changes.any = True
     for strand in list(run.strands.values()):
@@ -222,6 +223,8 @@ def on_restored(world: World, run: Run) -> None:
         elif (effect := ledger.effect_of(cursor)) and effect.phase is not Phase.SETTLED:
             evidence.presume_sent(cursor, effect)
             run.record(effect)
+        questions.hold_anew(world, run, strand)
+    questions.close(world, run, run.quarantine, "withdrawn")
     message = "The journal was restored from a backup. The run may have gone further since."
     quarantine(world, run, "restored", message)
 

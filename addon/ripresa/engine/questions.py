@@ -31,11 +31,16 @@ def open_question(
     )
     question = replace(question, **fields)
     question.approvers = question.approvers or list(world.policy.default_approvers)
+    return _ask(world, run, question)
+
+
+def _ask(world: World, run: Run, question: Question) -> Question:
     run.questions[question.id] = run.changes.questions[question.id] = question
     if question.remind_s:
         run.set_timer(f"remind:{question.id}", world.now + question.remind_s)
-    run.log(world.now, f"{kind}_asked", question.step, {"id": question.id, "message": message})
-    notify(world, question, "approval_requested" if kind == "approval" else "held")
+    detail = {"id": question.id, "message": question.message}
+    run.log(world.now, f"{question.kind}_asked", question.step, detail)
+    notify(world, question, "approval_requested" if question.kind == "approval" else "held")
     return question
 
 
@@ -65,6 +70,16 @@ def hold(
     else:
         run.quarantine = question.id
     return question
+
+
+def hold_anew(world: World, run: Run, strand: Strand) -> None:
+    """Gives the strand's hold a new ID and token, so that no answer to the old ones fits it."""
+    wait = strand.wait
+    if wait and (old := run.questions.get(wait.question or "")):
+        renewed = replace(old, id=world.new_id(), token=world.new_token(), asked_at=world.now)
+        close(world, run, old.id, "withdrawn")
+        wait.question = _ask(world, run, renewed).id
+        run.touch(strand)
 
 
 def guards(world: World, run: Run) -> set[str]:

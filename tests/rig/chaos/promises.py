@@ -32,7 +32,9 @@ def accepted_means_stored(record):
         for (then, before), (now, after) in pairwise(states):
             went_back = after["budget"]["transitions"] < before["budget"]["transitions"]
             if before["status"] in FINISHED and after["status"] != before["status"]:
-                went_back |= before["status"] != "failed" or not record.orders({run_id}, "retry")
+                # A parent that is retried retries the child that failed it.
+                retried = record.orders({run_id, before["parent_run_id"]}, "retry")
+                went_back |= before["status"] != "failed" or not retried
             if went_back and not events.forgets_between(then, now):
                 yield f"run {run_id} went back at {now:.3f}"
     answered = {command.fields["request_id"] for _, command, _ in record.replies}
@@ -159,12 +161,10 @@ def an_answer_is_for_one_question(record):
         if write.step in ("feed", "outer", "inner") and approved_at > write.at:
             yield f"{write.step} of run {write.run_id} went out with no valid approval"
     accepted = {}
-    for at, command, reply in record.replies:
+    for _, command, reply in record.replies:
         question_id = command.fields.get("approval_id") or command.fields.get("hold_id")
-        if reply["ok"] and question_id:
-            first_at, first = accepted.setdefault(question_id, (at, command))
-            if first is not command and not events.forgets_between(first_at, at):
-                yield f"{question_id} took two answers"
+        if reply["ok"] and question_id and accepted.setdefault(question_id, command) is not command:
+            yield f"{question_id} took two answers"
 
 
 def a_budget_is_never_overspent(record):
