@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -120,3 +121,29 @@ async def test_a_snapshot_left_by_an_interrupted_backup_is_never_restored(data, 
     assert not await starts_as_restored(data)
     assert not (data / "journal.snapshot").exists()
     assert meals_in(data) == 6
+
+
+@pytest.mark.parametrize(("is_torn", "meals"), [(False, 26), (True, 5)])
+async def test_a_snapshot_from_days_ago_stands_in_only_for_a_torn_journal(
+    data, journal, tmp_path, monkeypatch, is_torn, meals
+):
+    take_snapshot(data)
+    early = shutil.copy(data / "journal.db", tmp_path / "early.db")
+    # Nobody ends that backup. The engine works on for days, is killed, and is then backed up.
+    days_later = time.time() + 3 * 86400
+    monkeypatch.setattr(time, "time", lambda: days_later)
+    lease = await Lease.acquire(data)
+    lease.heed()
+    lease.release()
+    feed(journal, 20)
+    journal.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    feed(journal, 1)
+    backup = shutil.copytree(data, tmp_path / "backup")
+    journal.close()
+    if is_torn:
+        shutil.copy(early, backup / "journal.db")
+
+    restore(backup, data, shutil.copyfile)
+
+    assert await starts_as_restored(data)
+    assert meals_in(data) == meals

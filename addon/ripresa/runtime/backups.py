@@ -10,6 +10,7 @@ file, and a note of its change time, which only the kernel can set.
 import logging
 import os
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +22,9 @@ JOURNAL_FILE = "journal.db"
 SNAPSHOT_FILE = "journal.snapshot"
 SEAL_FILE = "seal"
 _SEAL_NOTE_FILE = "seal.time"
+_SNAPSHOT_NOTE_FILE = "snapshot.time"
+# An engine that lived this long after a snapshot was not being backed up all that time.
+_LONGEST_BACKUP_S = 3600.0
 
 
 def open_read_only(journal: Path) -> sqlite3.Connection:
@@ -43,6 +47,7 @@ def take_snapshot(folder: Path) -> None:
             closing(sqlite3.connect(partial)) as target,
         ):
             source.backup(target)
+        (folder / _SNAPSHOT_NOTE_FILE).write_text(str(time.time()))
         partial.replace(folder / SNAPSHOT_FILE)
     finally:
         partial.unlink(missing_ok=True)
@@ -65,7 +70,9 @@ def was_restored(lease: Lease) -> bool:
         if lease.stopped_cleanly or lease.rebooted:
             snapshot.unlink(missing_ok=True)
         return False
-    if snapshot.exists():
+    if snapshot.exists() and _is_left_over(lease) and _is_sound(journal):
+        snapshot.unlink()
+    elif snapshot.exists():
         _put_in_place(snapshot, journal)
     log.warning("The data folder was restored from a backup or copied, so it may be out of date.")
     return True
@@ -74,6 +81,24 @@ def was_restored(lease: Lease) -> bool:
 def accept_restore(lease: Lease) -> None:
     """Call once the journal has committed what a restore means for its runs."""
     _seal(lease.folder)
+
+
+def _is_left_over(lease: Lease) -> bool:
+    """The snapshot is that of an earlier backup, which was never ended."""
+    try:
+        taken_at = float((lease.folder / _SNAPSHOT_NOTE_FILE).read_text())
+    except (OSError, ValueError):
+        return False
+    return (lease.last_seen or 0) > taken_at + _LONGEST_BACKUP_S
+
+
+def _is_sound(journal: Path) -> bool:
+    """A torn copy can pass this by chance, so it never overrules a snapshot that is recent."""
+    try:
+        with closing(open_read_only(journal)) as connection:
+            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    except sqlite3.Error:
+        return False
 
 
 def _put_in_place(snapshot: Path, journal: Path) -> None:
