@@ -143,9 +143,8 @@ async def test_an_outage_stays_news_until_an_owner_has_journaled_it(data, monkey
     short_lived = await next_owner(data)
 
     lease = await Lease.acquire(data)
-    assert (lease.rebooted, lease.reboot_unheeded) == (False, True)
-    assert lease.last_seen == short_lived.last_seen
+    assert (lease.rebooted, lease.last_seen) == (True, short_lived.last_seen)
     lease.heed()
     lease.release()
     last = await next_owner(data)
-    assert (last.reboot_unheeded, last.last_seen > lease.last_seen) == (False, True)
+    assert (last.rebooted, last.last_seen > lease.last_seen) == (False, True)

@@ -53,14 +53,13 @@ def _stop_once(task: "asyncio.Task[None]") -> None:
 
 async def _run(settings: Settings, lease: Lease) -> None:
     restored = backups.was_restored(lease)
-    rebooted = lease.reboot_unheeded
     boot = Boot(
-        lease.epoch, lease.last_seen, lease.stopped_cleanly, rebooted, restored, lease.culprit
+        lease.epoch, lease.last_seen, lease.stopped_cleanly, lease.rebooted, restored, lease.culprit
     )
     journal_file = settings.data / backups.JOURNAL_FILE
     prepare_flows_folder(settings, first_start=not journal_file.exists())
     async with AsyncExitStack() as closing:
-        suspect = restored or (rebooted and not lease.stopped_cleanly)
+        suspect = restored or (lease.rebooted and not lease.stopped_cleanly)
         journal = Journal(journal_file, suspect=suspect)
         closing.callback(journal.close)
         library = Library(settings.flows, cache=settings.data / "flows.cache")

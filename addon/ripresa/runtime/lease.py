@@ -54,11 +54,10 @@ class Lease:
         # The next four are about the previous owner. At the first start there was none.
         self.last_seen: float | None = earlier_seen or last_seen or None
         self.stopped_cleanly: bool = stopped_cleanly or epoch == 0
-        self.rebooted: bool = epoch > 0 and boot_id != self._boot_id
-        self.reboot_unheeded: bool = self.rebooted or earlier_reboot
-        self._unheeded = (self.reboot_unheeded, self.last_seen or 0.0)
+        self.rebooted: bool = earlier_reboot or (epoch > 0 and boot_id != self._boot_id)
+        self._unheeded = (self.rebooted, self.last_seen or 0.0)
         self.culprit: str | None = None
-        if not self.stopped_cleanly and not self.rebooted and any(self._boot_id):
+        if not self.stopped_cleanly and boot_id == self._boot_id and any(boot_id):
             self.culprit = marked.rstrip(b"\0").decode(errors="replace") or None
 
         self._save(stopped_cleanly=False)
