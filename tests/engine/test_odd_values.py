@@ -51,3 +51,28 @@ def test_retry_does_not_feed_again_for_a_result_that_did_not_fit(home, feeder):
     assert home.error(run) == "budget_exceeded"
     home.command("retry", run_id=run)
     assert feeder.feeds == 1
+
+
+NEST = (
+    "{% set ns = namespace(x=0) %}{% for _ in range(depth) %}{% set ns.x = [ns.x] %}{% endfor %}"
+    "{{ ns.x }}"
+)
+DEEP_STEPS = {
+    "printed": json.dumps({"variables": {"x": NEST}}),
+    "parsed": json.dumps({"variables": {"x": "{{ ('[' * depth ~ ']' * depth) | from_json }}"}}),
+    "grown": "{repeat: {count: '{{ depth }}', sequence: [{variables: {x: ['{{ x }}']}}]}}",
+    "sent": say("{{ ('[' * depth ~ ']' * depth) | from_json }}"),
+}
+
+
+@pytest.mark.parametrize("depth", [90, 199, 230, 300, 2000])
+@pytest.mark.parametrize("how", DEEP_STEPS)
+def test_a_deep_value_survives_a_restart_or_fails_its_step_clearly(home, how, depth):
+    run = home.run_flow(flow(DEEP_STEPS[how], NAP, variables={"x": 0}), depth=depth)
+    home.restart(10)
+    state = home.state(run)
+    if depth <= 100 or state["status"] != "failed":
+        assert state["status"] == "completed"
+    else:
+        assert state["error"]["code"] == "template_error"
+        assert "deep" in state["error"]["message"]

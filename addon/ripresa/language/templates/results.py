@@ -10,8 +10,11 @@ from typing import Any
 
 from jinja2 import Undefined
 
+from ripresa.language.errors import TemplateError
 from ripresa.language.templates.limits import allow
 
+# The journal reads back 200 levels, its own included.
+MAX_DEPTH = 100
 # No leading zero and no exponent: "007" and "1e3" stay text.
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)")
 _WORDS = {"True": True, "False": False, "None": None}
@@ -52,7 +55,7 @@ def is_plain(value: Any) -> bool:
     return value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value))
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """A copy as JSON. Whatever JSON has no type for becomes the text that it prints as."""
     kind = type(value)
     if value is None or kind is int or kind is bool:
@@ -62,15 +65,17 @@ def plain(value: Any) -> Any:
         return value if value.isascii() else value.encode(errors="replace").decode()
     if kind is float:
         return value if math.isfinite(value) else str(value)
+    if depth >= MAX_DEPTH:
+        raise TemplateError(f"it makes a value nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict):
-        return {as_key(key): plain(item) for key, item in value.items()}
+        return {as_key(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, Undefined):
         return None
     if isinstance(value, set):
         # A set's own order differs from one process to the next.
         return sorted(map(plain, value), key=repr)
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        items = [plain(item) for item in value]
+        items = [plain(item, depth + 1) for item in value]
         allow(len(items))
         return items
     return "".join(str(value))
