@@ -1,10 +1,12 @@
 """Promise 6: a budget is never overspent."""
 
+import asyncio
 from datetime import timedelta, timezone
 
 import pytest
 
 from rig.steps import ASK, block, flow, say
+from ripresa.engine.effect import Outcome
 from ripresa.engine.world import Policy
 
 NAP = "{delay: 10, cost_units: 0}"
@@ -188,3 +190,29 @@ def test_a_clock_jump_refunds_no_budget(thrifty):
     thrifty.clock_error_s = 86400
     thrifty.wait(120)
     assert thrifty.error(thrifty.dispatch("test")) == "budget_exceeded"
+
+
+class SlowModel:
+    """Takes a minute over each answer, and uses ten tokens for it."""
+
+    def send(self, effect, report):
+        asyncio.get_running_loop().call_later(60, report, Outcome("done", {}, tokens=10))
+
+    def release(self, effect):
+        pass
+
+
+def test_tokens_reserved_before_midnight_are_not_refunded_to_the_new_day(home):
+    home.plugs.append(lambda runtime, _: runtime.around.drivers.update(generate=SlowModel()))
+    home.flow("test", flow("{generate: {prompt: Hello}}", mode="parallel"))
+    home.start()
+    home.restart(12 * 3600 - 30)
+    old = home.dispatch("test")
+    home.wait(40)
+    home.dispatch("test")
+    reserved = home.retained("budget")["tokens"]
+    home.wait(30)
+    assert home.state(old)["budget"]["tokens"] == 10
+    assert home.retained("budget")["tokens"] == reserved > 1000
+    home.wait(40)
+    assert home.retained("budget")["tokens"] == 10

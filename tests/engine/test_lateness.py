@@ -249,3 +249,25 @@ def test_an_approval_that_no_trusted_clock_has_timed_is_asked_anew_after_an_outa
     synchronise(home)
     assert home.command("approve", approval_id=first)["error"]["code"] == "expired"
     assert (home.approve(run)["ok"], feeder.feeds) == (True, 1)
+
+
+@pytest.mark.parametrize(("outage_s", "feeds"), [(60, 1), (6 * HOUR, 0)])
+def test_an_outage_between_two_wrong_clocks_counts(home, feeder, outage_s, feeds):
+    home.flow("test", flow(NAP, feed()))
+    home.start()
+    boot_without_a_clock(home, 60)
+    run = home.dispatch("test")
+    boot_without_a_clock(home, outage_s, behind_s=60)
+    synchronise(home)
+    home.wait(1200)
+    assert (feeder.feeds, home.cause(run)) == (feeds, None if feeds else "late")
+
+
+def test_a_restart_just_after_the_clock_was_set_forgets_no_outage(home, feeder):
+    run = home.run_flow(flow("{delay: 30}", feed()))
+    boot_without_a_clock(home, 6 * HOUR)
+    home.clock_error_s = 0
+    home.wait(40)
+    home.restart()
+    synchronise(home)
+    assert (home.cause(run), feeder.feeds) == ("late", 0)

@@ -7,7 +7,9 @@ import pytest
 from rig.steps import ASK, FAIL, block, flow, say
 from rig.steps import valve as switch
 from ripresa.drill.devices.device import Fault
+from ripresa.drill.devices.firmware import Shelly, Tasmota
 from ripresa.drill.devices.generic import Relay
+from ripresa.drill.devices.zigbee2mqtt import ZigbeeSwitch
 
 LEAVE = "{condition: '{{ zone == \"a\" }}'}"
 
@@ -151,3 +153,42 @@ def test_an_on_that_may_have_gone_out_since_the_backup_is_switched_off(home, val
     home.resolve(run, "continue")
     home.wait(400)
     assert not valve.is_on
+
+
+@pytest.mark.parametrize(
+    ("device", "toggle", "off"),
+    [
+        (Tasmota, "device: tasmota/pump, do: toggle", "device: tasmota/pump, set: {power: off}"),
+        (Shelly, "device: shelly/pump, do: toggle", "device: shelly/pump, set: {power: off}"),
+        (
+            ZigbeeSwitch,
+            "device: zigbee2mqtt/pump, do: toggle",
+            "device: zigbee2mqtt/pump, set: {state: off}",
+        ),
+        (
+            Tasmota,
+            "topic: cmnd/pump/POWER1, payload: TOGGLE",
+            "topic: cmnd/pump/POWER1, payload: 'OFF', effect: set",
+        ),
+    ],
+)
+def test_a_toggle_owes_the_off_that_follows_it(home, device, toggle, off):
+    pump = home.add(device("pump"))
+    run = home.run_flow(flow(f"write: {{{toggle}}}", "{delay: 600}", f"write: {{{off}}}"))
+    home.wait(30)
+    assert pump.is_on
+    home.command("cancel", run_id=run)
+    assert not pump.is_on
+
+
+@pytest.mark.parametrize("where", ["later", "finally"])
+def test_an_off_that_waits_for_home_assistant_does_not_keep_a_valve_open(home, valve, where):
+    home.plugs.append(lambda runtime, _: runtime.set_link("home_assistant", False))
+    steps = [switch("ON"), "{action: switch.turn_off, entity_id: switch.heater}"]
+    off = switch("OFF")
+    run = home.run_flow(flow(*steps, off) if where == "later" else flow(*steps, finally_=[off]))
+    home.wait(110)
+    assert valve.is_on
+    home.wait(20)
+    assert (valve.is_on, home.error(run)) == (False, "unconfirmed")
+    assert [entry["pending"] for entry in home.state(run)["unconfirmed"]] == [True]

@@ -19,9 +19,10 @@ from ripresa.runtime.home_watchers.watchers import SENSOR_ON_TYPES
 # The action and its data; then its class, what it switches, whether it is safe, and if it is risky.
 CASES = [
     ("light.turn_on", {"brightness": 40}, ("set", "on", False, None)),
-    ("light.turn_on", {"brightness_step": 10}, ("once", None, False, None)),
+    ("light.turn_on", {"brightness_step": 10}, ("once", "on", False, None)),
     ("light.turn_on", {"brightness": 0}, ("set", "off", False, None)),
-    ("light.toggle", {}, ("once", None, False, None)),
+    ("light.toggle", {}, ("once", "on", False, None)),
+    ("fan.increase_speed", {}, ("once", "on", False, None)),
     ("switch.turn_off", {}, ("set", "off", True, None)),
     ("fan.set_percentage", {"percentage": "0"}, ("set", "off", True, None)),
     ("climate.set_hvac_mode", {"hvac_mode": "heat"}, ("set", "on", False, None)),

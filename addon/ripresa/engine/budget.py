@@ -50,12 +50,18 @@ def check_spending(world: World, run: Run, limits: Budget, cost: float, tokens: 
             )
 
 
-def spend(world: World, run: Run, cost: float, tokens: int = 0) -> None:
-    """Charges what `check_spending` allowed. Negative tokens return an unused reservation."""
+def spend(
+    world: World, run: Run, cost: float, tokens: int = 0, charged_at: float | None = None
+) -> None:
+    """Charges what `check_spending` allowed or, with `charged_at`, corrects an earlier charge."""
     if not cost and not tokens:
         return
     today = world.today()
-    for usage in (run.usage, today):
+    if charged_at is None:
+        today.since = today.since or world.now
+    # What yesterday had set aside is not today's to get back.
+    is_todays = charged_at is None or today.since <= charged_at <= world.now or tokens > 0
+    for usage in (run.usage, today) if is_todays else (run.usage,):
         usage.cost_units = max(_add(usage.cost_units, cost), 0)
         usage.tokens = max(usage.tokens + tokens, 0)
     run.changes.any = True

@@ -176,9 +176,9 @@ class Cursor:
         if not self.exempt:
             budget.check_spending(self.world, self.run, self.limits, cost, tokens)
 
-    def spend(self, cost: float, tokens: int = 0) -> None:
+    def spend(self, cost: float, tokens: int = 0, charged_at: float | None = None) -> None:
         if not self.exempt:
-            budget.spend(self.world, self.run, cost, tokens)
+            budget.spend(self.world, self.run, cost, tokens, charged_at)
 
     def push(self, name: str) -> None:
         """Runs one of the step's blocks. The handler is entered again when that ends."""

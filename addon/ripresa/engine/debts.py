@@ -19,6 +19,7 @@ from ripresa.language.values import TemplateError
 class Switching:
     """How to tell, for one kind of step, what it switches."""
 
+    link: str
     describe: Callable[[Cursor, Any], Order]
     # From the step alone: may it switch something "on", or "off"? Spares describing the rest.
     may_switch: Callable[[Any, str], bool]
@@ -184,6 +185,13 @@ def owes(world: World, run: Run, asked: frozenset[str] = frozenset()) -> bool:
     asked |= {run.id}
     others = (world.peek(run_id) for run_id, _, _ in run.awaited_by if run_id not in asked)
     return any(other and not other.finished and owes(world, other, asked) for other in others)
+
+
+def owes_elsewhere(cursor: Cursor, order: Order) -> bool:
+    """Whether waiting for the order's connection holds up an "off" that needs another."""
+    owed = [cursor.world.plan(d.definition).blocks[d.block][d.index or 0] for d in cursor.run.debts]
+    hows = [*(SWITCHING[type(step)] for step in owed), *_offs(cursor.plan, "finally").values()]
+    return any(how.link != order.link for how in hows)
 
 
 def _needs_its_step(run: Run, effect: Effect) -> bool:

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from ripresa.engine import control, ending, evidence, interpreter, ledger, questions, strands
+from ripresa.engine import (
+    control,
+    ending,
+    evidence,
+    interpreter,
+    ledger,
+    questions,
+    strands,
+    targets,
+)
 from ripresa.engine.cursor import HOME_ASSISTANT, Cursor
 from ripresa.engine.effect import Outcome, Phase, Progress, Reading
 from ripresa.engine.errors import Failure
@@ -188,7 +197,9 @@ def on_restart(world: World, run: Run) -> None:
         effect = ledger.effect_of(cursor)
         if wait is None and not interpreter.may_advance(run, strand):
             continue
-        if wait is None or wait.kind in ("need", "connection"):
+        # The run that it was queued behind may have become unreadable, and then wakes nobody.
+        is_next = effect and wait and wait.on and not targets.held_by_another(world, effect)
+        if wait is None or wait.kind in ("need", "connection") or is_next:
             strands.postpone(world, run, strand, strand.since, unsure=True)
             strands.resume(world, run, strand)
         elif effect and wait.kind != "hold":
@@ -229,12 +240,17 @@ def on_restored(world: World, run: Run) -> None:
     quarantine(world, run, "restored", message)
 
 
-def on_unknown_age(world: World, run: Run, timer: str) -> None:
-    """The clock cannot tell how long ago this timer was set."""
+def on_unknown_age(world: World, run: Run, timer: str, *, untimed: bool) -> None:
+    """The clock cannot tell how long ago this timer was set. `untimed`: nor will it ever."""
     kind, _, owner = timer.partition(":")
     strand = run.strands.get(int(owner)) if kind == "wait" else None
     if strand and strand.wait and strand.wait.kind == "approval":
         ask_anew(world, run, strand)
+    elif untimed and kind != "remind":
+        # It keeps its length, so what follows may be late by all that the clock was behind.
+        for waiting in [strand] if strand else run.strands.values():
+            waiting.late.blind = waiting.late.blind or world.epoch
+            run.touch(waiting)
 
 
 def on_unreadable(world: World, run: Run) -> None:

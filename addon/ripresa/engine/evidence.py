@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from ripresa.engine import ledger, questions, recovery, strands, targets
+from ripresa.engine import debts, ledger, questions, recovery, strands, targets
 from ripresa.engine.cursor import Cursor
 from ripresa.engine.effect import UNSENT, Effect, Outcome, Phase, Progress, Reading
 from ripresa.engine.intents import Notice
@@ -18,7 +18,7 @@ def on_outcome(cursor: Cursor, effect: Effect, outcome: Outcome) -> None:
     order = effect.order
     used = 0 if outcome.kind == "not_sent" else outcome.tokens
     if used is not None:
-        cursor.spend(0, used - order.tokens)
+        cursor.spend(0, used - order.tokens, effect.sent_at)
     if outcome.kind == "lost":
         effect.error = outcome.message or None
         if effect.phase is Phase.SENDING:
@@ -39,7 +39,7 @@ def _did_not_act(cursor: Cursor, effect: Effect, outcome: Outcome) -> None:
     if outcome.kind == "not_sent":
         effect.sends -= 1
         if order.effect_class == "read" and effect.sends:
-            cursor.spend(-order.cost_units)
+            cursor.spend(-order.cost_units, 0, effect.sent_at)
         effect.witnessed = effect.witnessed and effect.sends > 0
         if order.link and not cursor.world.link(order.link):
             ledger.make_ready(cursor, effect)
@@ -144,7 +144,7 @@ def on_timer(cursor: Cursor, effect: Effect) -> None:
     if wait and wait.kind == "connection" and phase is not Phase.SETTLED:
         effect.expired = True
         cursor.run.record(effect)
-        if effect.order.safe and cursor.exempt:
+        if effect.order.safe and (cursor.exempt or debts.owes_elsewhere(cursor, effect.order)):
             _keep_pending(cursor, effect)
         elif effect.order.safe:
             ledger.alert(cursor, effect)

@@ -44,6 +44,8 @@ POSITION = replace(POSITION, moving=("opening", "closing"))
 # It overrules whatever we asked of the entity before, and leaves no state that we can foresee.
 UNSEEN = Rule()
 RELATIVE = Rule("once")
+# It may leave the entity on, and so owes a later "off".
+RELATIVE_ON = replace(RELATIVE, switches="on")
 HARMLESS = Rule(aspect=None)
 READ = Rule("read", aspect=None)
 MESSAGE = Rule("once", aspect=None, risky=False)
@@ -107,6 +109,7 @@ RULES: dict[str, Rule] = {
     "humidifier.set_mode": _sets("mode"),
     # A fan rounds a percentage to its few speeds, so only "on" can be foreseen.
     "fan.set_percentage": ON,
+    "fan.increase_speed": RELATIVE_ON,
     "fan.set_preset_mode": _sets("preset_mode"),
     "fan.set_direction": _sets("direction"),
     "fan.oscillate": Rule(aspect="oscillating"),
@@ -133,7 +136,7 @@ RULES: dict[str, Rule] = {
         HARMLESS,
     ),
     **dict.fromkeys(
-        """counter.decrement counter.increment fan.decrease_speed fan.increase_speed
+        """counter.decrement counter.increment fan.decrease_speed
         input_number.decrement input_number.increment input_select.select_next
         input_select.select_previous select.select_next select.select_previous""".split(),
         RELATIVE,
@@ -180,11 +183,11 @@ def rule_for(action: str, data: dict[str, Any]) -> Rule:
     domain, _, name = action.partition(".")
     if domain in MESSAGE_DOMAINS and action not in RULES:
         return MESSAGE
-    rule = RULES.get(action) or (RELATIVE if name == "toggle" else UNKNOWN)
+    rule = RULES.get(action) or (RELATIVE_ON if name == "toggle" else UNKNOWN)
     if action in MODE_ACTIONS and (mode := RULES[MODE_ACTIONS[action]]).key in data:
         rule = mode
     if rule is ON and not RELATIVE_KEYS.isdisjoint(data):
-        return RELATIVE
+        return RELATIVE_ON
     at_zero = rule in (ON, POSITION) and any(_is_zero(data.get(key)) for key in LEVEL_KEYS)
     if at_zero or (rule.switches == "on" and rule.key and data.get(rule.key) == "off"):
         return RULES[f"{domain}.{OFF_ACTIONS.get(domain, 'turn_off')}"]
@@ -212,7 +215,7 @@ def rules_by_entity(action: str, data: dict[str, Any], entity_ids: list[str]) ->
 
 def may_switch(action: str, direction: str) -> bool:
     """From its name alone."""
-    rule = RULES.get(MODE_ACTIONS.get(action, action), UNKNOWN)
+    rule = rule_for(MODE_ACTIONS.get(action, action), {})
     by_data = rule is ON or (rule.key is not None and rule.switches == "on")
     return action in GENERIC or by_data or rule.switches == direction
 

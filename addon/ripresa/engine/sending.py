@@ -173,6 +173,9 @@ def _pass_gates(cursor: Cursor, effect: Effect) -> None:
         # The write that it waits for will move the witness.
         step_aside(cursor, effect)
         name, seconds = blocked
+        if seconds:
+            # It is next, so the writes behind it need not wake.
+            targets.claim(world, effect)
         message = "An earlier write to it is not settled yet."
         cursor.park(
             "device", seconds=seconds, on=f"target:{name}", target=order.label, message=message

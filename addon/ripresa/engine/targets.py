@@ -31,15 +31,24 @@ def takes_turns(effect: Effect) -> bool:
 
 def obstacle(world: World, effect: Effect) -> tuple[str, float | None] | None:
     """The target that the effect must wait for and, if only time will free it, how long."""
-    if takes_turns(effect):
-        for name in effect.order.targets:
-            target = world.target(name)
-            if target.holder == effect.correlation_id:
-                continue
-            if target.holder and _can_release(world, target.holder):
-                return name, None
-            if target.quiet_at > world.now:
-                return name, target.quiet_at - world.now
+    if not takes_turns(effect):
+        return None
+    if name := held_by_another(world, effect):
+        return name, None
+    for name in effect.order.targets:
+        target = world.target(name)
+        has_begun = effect.witnessed or target.sent == effect.ranks.get(name)
+        is_its_own = has_begun and target.holder == effect.correlation_id
+        if target.quiet_at > world.now and not is_its_own:
+            return name, target.quiet_at - world.now
+    return None
+
+
+def held_by_another(world: World, effect: Effect) -> str | None:
+    for name in effect.order.targets:
+        holder = world.target(name).holder
+        if holder and holder != effect.correlation_id and _can_release(world, holder):
+            return name
     return None
 
 

@@ -36,6 +36,8 @@ class Target:
 class DayUsage:
     cost_units: float = 0
     tokens: int = 0
+    # When the day was first charged.
+    since: float = 0
 
 
 @dataclass(slots=True, frozen=True)

@@ -45,7 +45,7 @@ _WORD = re.compile("[a-z]+")
 @dataclass(slots=True)
 class Meaning:
     targets: list[str]
-    # The positions that it asks for: true is on.
+    # The positions that it asks for: true is on, which a toggle may come to.
     positions: list[bool] = field(default_factory=list)
     # It opens a lock, a cover or a valve, or disarms an alarm.
     opens: bool = False
@@ -97,9 +97,10 @@ def _meaning(targets: list[str], switched: dict[str, bool], values: dict[str, An
     is_moved = not said.isdisjoint(("close", "closed"))
     is_door = any(door in values or (is_moved and door in names) for door in _DOORS)
     is_raised = values.get("open") is True or values.get("position") not in (None, 0, "0")
+    toggles = "toggle" in values or any(word.rpartition(".")[2] == "toggle" for word in said)
     return Meaning(
         targets,
-        list(switched.values()),
+        list(switched.values()) or ([True] if toggles else []),
         opens=not said.isdisjoint(_OPENING_WORDS)
         or is_raised
         or (is_on and (is_door or "valve" in names)),

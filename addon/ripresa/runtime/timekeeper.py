@@ -24,6 +24,7 @@ MAX_SLEEP_S = 60.0
 CLOCK_PATIENCE_S = 120.0
 UNTRUSTED_NOTE = "clock_untrusted"
 SET_BACK_NOTE = "clock_set_back"
+CORRECTION_NOTE = "clock_correction"
 
 
 class Timekeeper:
@@ -48,6 +49,7 @@ class Timekeeper:
             self._shared.clock = Trust.AWAITED
             self._journal.anchor_timers(trusted=not was_untrusted)
             world.set_note(UNTRUSTED_NOTE, True)
+            self._shared.clock_correction_s = self._journal.note(CORRECTION_NOTE) or 0.0
         # The last life may have done this, and died before the lease heard of it.
         done_for, done_at = self._journal.note(SET_BACK_NOTE) or (None, None)
         last_seen = done_at if done_for == boot.last_seen else boot.last_seen
@@ -56,7 +58,7 @@ class Timekeeper:
             world.set_note(SET_BACK_NOTE, [boot.last_seen, world.now])
             log.warning("The clock is %d s behind the last time that Ripresa saw.", behind_s)
             self._journal.shift_time(-behind_s, world.now)
-            self._shared.clock_correction_s = -behind_s
+            self._shared.clock_correction_s -= behind_s
 
     def due_work(self) -> list[Work]:
         """What goes first in the next batch."""
@@ -77,6 +79,8 @@ class Timekeeper:
 
     def _jump(self, jump_s: float, world: Transaction) -> None:
         self._journal.shift_time(jump_s, world.now - jump_s)
+        if world.clock is not Trust.TRUSTED:
+            world.set_note(CORRECTION_NOTE, world.clock_correction_s + jump_s)
         self._shared.store.forget_all()
 
     def _jumped(self, jump_s: float, _: object) -> None:
@@ -142,6 +146,7 @@ class Timekeeper:
         self._journal.return_to_anchors()
         self._shared.store.forget_all()
         world.set_note(UNTRUSTED_NOTE, None)
+        world.set_note(CORRECTION_NOTE, None)
         _doubt_ages(world, untimed)
 
     def _distrust(self, world: Transaction) -> None:
@@ -156,6 +161,6 @@ class Timekeeper:
 
 def _doubt_ages(world: Transaction, timers: list[tuple[str, str, float]]) -> None:
     """Nobody can tell whether the approvals behind these timers expired during the outage."""
-    for run_id, name, _ in timers:
+    for run_id, name, anchor in timers:
         if run_id != journal.HOME and (run := world.run(run_id)):
-            events.on_unknown_age(world, run, name)
+            events.on_unknown_age(world, run, name, untimed=anchor == inf)

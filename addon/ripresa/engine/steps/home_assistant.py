@@ -221,8 +221,9 @@ def _dependencies(step: HomeAssistantStep) -> Iterator[Dependency]:
         yield Dependency(f"{ACTION_PIN}:{name}", "action_changed", label)
 
 
-SWITCHING[ActionStep] = Switching(describe, _action_may_switch, _named_by_action)
+SWITCHING[ActionStep] = Switching(HOME_ASSISTANT, describe, _action_may_switch, _named_by_action)
 SWITCHING[DeviceActionStep] = Switching(
+    HOME_ASSISTANT,
     describe,
     lambda step, direction: table.may_switch(_device_action_name(step), direction),
     lambda step: [f"device {step.device_id}"],

@@ -83,7 +83,7 @@ def _names(step: WriteStep) -> list[str]:
     return [str((step.write.target or step.write.topic).source)]
 
 
-SWITCHING[WriteStep] = Switching(describe, _may_switch, _names)
+SWITCHING[WriteStep] = Switching("mqtt", describe, _may_switch, _names)
 DEPENDENCIES[WriteStep] = lambda _: [
     Dependency("broker:login", "credentials_changed", "The login to the broker")
 ]
