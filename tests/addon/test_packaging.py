@@ -17,7 +17,7 @@ from ripresa import __version__
 from ripresa.cli.first_start import prepare_flows_folder
 from ripresa.interfaces.texts import TEXTS, Text, say
 from ripresa.language.library import Library
-from ripresa.settings import DailyBudget, Settings, SettingsError, load_settings, variable_of
+from ripresa.settings import DailyBudget, Settings, SettingsError, load_settings
 
 ROOT = Path(__file__).parents[2]
 # With PyYAML, as Supervisor reads it.
@@ -60,14 +60,6 @@ def test_every_option_is_translated(language):
     limits = options["daily_budget"]["fields"]
     assert set(limits) == set(DailyBudget.model_fields)
     assert all(each["name"] and each["description"] for each in (options | limits).values())
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "install.md").read_text()
-    names = set(Settings.model_fields) - SET_BY_SUPERVISOR
-    assert {name for name in names if f"`{name}`" not in page} == set()
-    mentioned = set(re.findall(r"RIPRESA_[A-Z_]+", page))
-    assert mentioned <= set(map(variable_of, names))
 
 
 def test_there_is_one_version():

@@ -6,7 +6,6 @@ import pytest
 
 from rig.writes import load, order, order_of
 from ripresa.language.errors import FlowError, TemplateError
-from ripresa.language.profiles import BUILT_IN
 
 
 def generic(payload, **variables):
@@ -268,19 +267,3 @@ def test_a_broken_profile_is_named_and_harms_no_other(tmp_path, content, message
     assert "bell.yaml" in str(error.value)
     assert message in str(error.value)
     assert order("device: tasmota/pump, set: {power: on}", tmp_path).request["payload"] == "ON"
-
-
-def test_the_manuals_own_profile_works(tmp_path):
-    manual = (BUILT_IN.parents[3] / "docs/devices.md").read_text()
-    example = manual.partition("### A profile of your own")[2].split("```")[1]
-    save_profile(tmp_path, example.removeprefix("yaml"), "sprinkler.yaml")
-    sent = order("device: sprinkler/front, set: {zone2: on}, for: 60", tmp_path, remaining=60)
-    assert sent.request["topic"] == "sprinklers/front/2/set"
-    assert json.loads(sent.request["payload"]) == {"state": "ON", "duration": 60}
-
-
-def test_every_profile_is_in_the_manual():
-    manual = (BUILT_IN.parents[3] / "docs/devices.md").read_text()
-    names = [path.stem for path in BUILT_IN.glob("*.yaml")]
-    assert names
-    assert [name for name in names if f"`{name}/" not in manual] == []

@@ -1,12 +1,10 @@
 """The manual's links lead somewhere, and the README lists every page."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+from rig.manual import PAGES, ROOT
 
 
 def anchors(page):

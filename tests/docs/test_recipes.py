@@ -1,17 +1,18 @@
-"""Each recipe in the manual does what its heading says, across a restart."""
+"""The recipes, and the other examples with a story, do what the manual says of them."""
 
-import re
-from pathlib import Path
+import json
+import runpy
+import sqlite3
+from contextlib import closing
 
+from rig.manual import example
+from ripresa import ActionContext
 from ripresa.interfaces.mqtt.triggers import attach_triggers
-
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^## ).)*?```yaml\n(.*?)```", PAGE, re.M | re.S))
 
 
 def cook(home, heading, name="test"):
     home.plugs.append(attach_triggers)
-    home.flow(name, RECIPES[heading])
+    home.flow(name, example("docs/recipes.md", heading))
     home.start()
 
 
@@ -49,3 +50,25 @@ def test_remind_until_it_is_done(home):
     home.restart(1801)
     home.command("signal", flow="laundry", name="emptied")
     assert (home.status(run), len(home.sent("kitchen/speaker/say"))) == ("completed", 2)
+
+
+def test_a_profile_of_your_own(home):
+    (home.flows / "profiles").mkdir()
+    home.write_flow("profiles/sprinkler", example("docs/devices.md", "profiles/sprinkler.yaml"))
+    home.run_flow("sequence: [write: {device: sprinkler/front, set: {zone2: on}, for: 60}]")
+    assert json.loads(home.sent("sprinklers/front/2/set")[0]) == {"state": "ON", "duration": 60}
+
+
+def test_the_diary_tells_whether_a_call_landed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = tmp_path / "diary.py"
+    file.write_text(example("docs/python-actions.md", "actions/diary.py", "python"))
+    with closing(sqlite3.connect("diary.db")) as database:
+        database.execute("CREATE TABLE meals (id, grams)")
+    diary = runpy.run_path(str(file))
+    meal = diary["Meal"](grams=40)
+
+    diary["log_meal"](meal, ActionContext("first"))
+
+    assert diary["is_in_diary"](meal, ActionContext("first"))
+    assert not diary["is_in_diary"](meal, ActionContext("second"))

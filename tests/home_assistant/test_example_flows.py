@@ -1,17 +1,14 @@
 """The examples that need Home Assistant, with only their entities and their long waits changed."""
 
-import re
-from pathlib import Path
-
 import pytest
 
+from rig.manual import ROOT, example
 from rig.ports import free_port
 from rig.waiting import wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("home_assistant")]
 
-ROOT = Path(__file__).parents[2]
-LAWN = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+LAWN = example("README.md", "Ripresa")
 
 
 def adapted(text, changes):

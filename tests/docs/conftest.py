@@ -1,0 +1,1 @@
+from rig.beside_core import instantiate, ripresa  # noqa: F401

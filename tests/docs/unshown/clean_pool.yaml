@@ -1,0 +1,2 @@
+sequence:
+  - delay: 10m

@@ -1,0 +1,2 @@
+sequence:
+  - write: {topic: garden/report, payload: "{{ litres | sum }}"}
