@@ -115,6 +115,20 @@ def test_flows_follow_their_secrets(folder):
     assert secrets.redact("0123, then open sesame") == f"{HIDDEN}, then {HIDDEN}"
 
 
+@pytest.mark.parametrize("line", ["code:", "code: #hunter2"])
+def test_an_empty_secret_is_an_error_and_is_never_sent(folder, line):
+    folder.save("door.yaml", DOOR)
+    folder.save("secrets.yaml", line)
+    folder.settle()
+    assert "no secret 'code' in secrets.yaml. Give it a value" in folder.library.errors["door"]
+
+
+def test_an_unquoted_phone_number_keeps_its_plus(folder):
+    folder.save("secrets.yaml", "phone: +393331234567\noffset: +30")
+    folder.settle()
+    assert dict(folder.library.secrets) == {"phone": "+393331234567", "offset": 30}
+
+
 def test_a_broken_secrets_file_is_reported_without_its_content(folder, caplog):
     folder.save("door.yaml", DOOR)
     folder.save("secrets.yaml", "a: b\ncode: *hunter2")

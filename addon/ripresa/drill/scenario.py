@@ -1,10 +1,11 @@
 """What a drill cannot derive from a flow. It is `drills/<flow>.yaml` beside the flow's file."""
 
+import re
 from datetime import time
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from ripresa.language.errors import FlowError
 from ripresa.language.flow import Flow
@@ -86,6 +87,14 @@ class Scenario(Model):
     model: tuple[Answer, ...] = ()
     transcript: str = "This is what the recording says."
     python: dict[str, PythonAction] = Field(default_factory=dict)
+
+    @field_validator("starts_at", mode="before")
+    @classmethod
+    def _time_of_day(cls, raw: Any) -> str:
+        """Left to pydantic, 7 would be seven seconds past midnight, and 6:30 an error."""
+        if not re.match(r"\d\d?:", str(raw)):
+            raise ValueError("write 'starts_at' like \"06:30\".")
+        return re.sub(r"^(\d:)", r"0\1", str(raw))
 
 
 def as_triggered(scenario: Scenario, flow: Flow) -> Scenario:

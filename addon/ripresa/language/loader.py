@@ -52,11 +52,20 @@ def read_secrets(folder: Path) -> dict[str, Any]:
     except FlowError as error:
         # The usual explanation may quote a piece of the line.
         line = error.problems[0].line
-        message = "this line cannot be read. Use UTF-8, each name once, and each secret in quotes."
+        message = (
+            "this line cannot be read. Use UTF-8, plain spaces, each name once, and each secret "
+            "in quotes."
+        )
         raise FlowError(Problem(str(path), line, message)) from None
     if not isinstance(values, dict | None):
         raise FlowError(Problem(str(path), 1, "expected lines like 'door_code: \"1234\"'."))
-    return values or {}
+    # An unquoted secret that starts with '#' is a comment, and must not be sent as null.
+    return {name: value for name, value in (values or {}).items() if value is not None}
+
+
+def _no_secret(name: str, secrets: Mapping[str, Any]) -> str:
+    hint = suggestion(name, secrets) or " Give it a value there, in quotes."
+    return f"no secret '{name}' in {SECRETS_FILE}.{hint}"
 
 
 def load(
@@ -64,9 +73,7 @@ def load(
 ) -> Definition:
     source.data = _body(source)
     problems = [
-        Problem(
-            source.file, line, f"no secret '{used}' in secrets.yaml.{suggestion(used, secrets)}"
-        )
+        Problem(source.file, line, _no_secret(used, secrets))
         for used, line in source.secrets_used.items()
         if secrets is not None and used not in secrets
     ]

@@ -28,8 +28,9 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-# Longer hexadecimal is a Zigbee address, and more leading zeros make a code.
-_INTEGER = re.compile(r"[-+]?(?:0?[0-9]|[1-9][0-9_]{0,99}|0x[0-9a-fA-F]{1,8})")
+# Longer hexadecimal is a Zigbee address, more leading zeros make a code, and seven digits after a
+# plus make a phone number.
+_INTEGER = re.compile(r"(?!\+[0-9]{7})[-+]?(?:0?[0-9]|[1-9][0-9_]{0,99}|0x[0-9a-fA-F]{1,8})")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9](?=[eE]))(?:[eE][-+][0-9]+)?")
 _MINUTES_OR_HOURS = re.compile(r"[1-9][0-9]*:[0-5]?[0-9]")
 _DURATION_KEYS = {"delay", "timeout", "for", "late_after", "attention_timeout", "give_up_after"}
