@@ -6,7 +6,25 @@ from typing import Any
 from ripresa.drill.devices.device import Device, Switch, as_mapping
 
 
-class Feeder(Device):
+class _SetAndGet(Device):
+    """Takes commands on `set`, reports when asked on `get`, and has its will on `status`."""
+
+    # What stands between its name and `set` or `get`.
+    infix = ""
+
+    @property
+    def filters(self) -> list[str]:
+        return [f"{self.name}/{self.infix}set", f"{self.name}/{self.infix}get"]
+
+    @property
+    def availability(self) -> tuple[str, Any, Any]:
+        return f"{self.name}/status", "online", "offline"
+
+    def is_query(self, topic: str, text: str) -> bool:
+        return topic.endswith("/get")
+
+
+class Feeder(_SetAndGet):
     """Feeds at every command, and keeps the last ID and a count over its reboots.
 
     <name>/set    {"feed": 2, "id": "..."}
@@ -22,17 +40,6 @@ class Feeder(Device):
     @property
     def feeds(self) -> int:
         return self.count("feed")
-
-    @property
-    def filters(self) -> list[str]:
-        return [f"{self.name}/set", f"{self.name}/get"]
-
-    @property
-    def availability(self) -> tuple[str, Any, Any]:
-        return f"{self.name}/status", "online", "offline"
-
-    def is_query(self, topic: str, text: str) -> bool:
-        return topic.endswith("/get")
 
     def obey(self, topic: str, text: str, *, fails: bool) -> None:
         command = as_mapping(text)
@@ -53,7 +60,7 @@ class Feeder(Device):
         self._report(f"{self.name}/state", state)
 
 
-class Relay(Switch):
+class Relay(_SetAndGet, Switch):
     """A plain relay or valve.
 
     <name>/set    ON, OFF or TOGGLE, or {"state": "ON", "duration": 600}
@@ -63,17 +70,6 @@ class Relay(Switch):
 
     def __init__(self, name: str = "home/valve") -> None:
         super().__init__(name)
-
-    @property
-    def filters(self) -> list[str]:
-        return [f"{self.name}/set", f"{self.name}/get"]
-
-    @property
-    def availability(self) -> tuple[str, Any, Any]:
-        return f"{self.name}/status", "online", "offline"
-
-    def is_query(self, topic: str, text: str) -> bool:
-        return topic.endswith("/get")
 
     def obey(self, topic: str, text: str, *, fails: bool) -> None:
         command = as_mapping(text) or {"state": text}
@@ -88,23 +84,14 @@ class Relay(Switch):
         self._report(f"{self.name}/state", "ON" if self.is_on else "OFF", retain=True)
 
 
-class HomeMade(Switch):
+class HomeMade(_SetAndGet, Switch):
     """A `valve` to set and a `feed` to do, which ignores an ID that it has acted on."""
+
+    infix = "ripresa/"
 
     def __init__(self, name: str = "shed") -> None:
         super().__init__(name)
         self._done: deque[str] = deque(maxlen=16)
-
-    @property
-    def filters(self) -> list[str]:
-        return [f"{self.name}/ripresa/set", f"{self.name}/ripresa/get"]
-
-    @property
-    def availability(self) -> tuple[str, Any, Any]:
-        return f"{self.name}/status", "online", "offline"
-
-    def is_query(self, topic: str, text: str) -> bool:
-        return topic.endswith("/get")
 
     def obey(self, topic: str, text: str, *, fails: bool) -> None:
         command = as_mapping(text)
