@@ -177,6 +177,21 @@ def test_a_cancelled_run_switches_off_just_what_it_switched_on(house, ripresa, m
     assert (zone.commands, other_zone.commands) == (["ON", "OFF"], [])
 
 
+def test_a_cancelled_run_switches_off_what_it_toggled(ripresa, make_device):
+    pump = make_device("switch")
+    run = ripresa.run(f"""
+        sequence:
+          - {{action: switch.toggle, entity_id: {pump.entity_id}}}
+          - wait_for_signal: enough
+          - {{action: switch.turn_off, entity_id: {pump.entity_id}}}
+    """)
+    ripresa.wait_for_run(run, "waiting", waiting_for="signal")
+
+    ripresa.command("cancel", run_id=run)
+
+    wait_until(lambda: pump.commands == ["ON", "OFF"], "the owed off")
+
+
 def test_json_reaches_an_mqtt_device_as_text(house, ripresa):
     display = house.broker.client("display/set")
     ripresa.run("""

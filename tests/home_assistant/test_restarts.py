@@ -203,6 +203,61 @@ def test_a_door_that_was_locked_again_while_we_were_down_stays_locked(house, rip
     assert door.commands == ["UNLOCK"]
 
 
+def test_a_retry_does_not_undo_what_people_did_around_a_restart_of_core(
+    house, ripresa, make_device
+):
+    """Three commands are lost. Two entities are then set by people, and the third is not."""
+    dial, untouched = (make_device("number") for _ in range(2))
+    lamp = make_device("switch")
+    for device in (dial, untouched, lamp):
+        device.commands_to_miss = 1
+    untouched.leads_to["21"] = "21"
+    run = ripresa.run(f"""
+        sequence:
+          - {{action: number.set_value, entity_id: {dial.entity_id}, data: {{value: 21}}}}
+          - {{action: switch.turn_on, entity_id: {lamp.entity_id}}}
+          - {{action: number.set_value, entity_id: {untouched.entity_id}, data: {{value: 21}}}}
+    """)
+    ripresa.wait_for_run(run, "completed")
+    ripresa.kill()
+    house.kill()
+    dial.report("25")
+    house.start()
+    house.wait_for_state(lamp.entity_id, "off")
+    anna, target = house.add_user("Anna"), {"entity_id": lamp.entity_id}
+    for position in ("on", "off"):
+        anna.client.command(
+            "call_service", domain="switch", service=f"turn_{position}", target=target
+        )
+        house.wait_for_state(lamp.entity_id, position)
+
+    ripresa.start()
+
+    wait_until(lambda: untouched.state == "21", "the retry")
+    assert (dial.commands, lamp.commands) == (["21"], ["ON", "ON", "OFF"])
+    ripresa.wait_for_ledger(run, "superseded", "superseded", "confirmed")
+
+
+def test_a_retry_that_fell_due_while_we_were_down_looks_first(house, ripresa, make_device):
+    dial = make_device("number")
+    run = ripresa.run(f"""
+        sequence:
+          - action: number.set_value
+            entity_id: {dial.entity_id}
+            data: {{value: 21}}
+            confirm: {{timeout: 0.2}}
+            retry: {{backoff: 3}}
+    """)
+    wait_until(lambda: "resting" in str(ripresa.ledger(run)), "the backoff")
+    ripresa.kill()
+    dial.report("25")
+
+    ripresa.start()
+
+    wait_until(lambda: dial.commands[1:] or "status" in ripresa.ledger(run)[0], "the outcome")
+    assert (dial.commands, ripresa.ledger(run)[0].get("status")) == (["21"], "superseded")
+
+
 def test_dropping_out_while_we_were_down_does_not_confirm_a_toggle(house, ripresa, make_device):
     relay = make_device("switch")
     relay.commands_to_miss = 1

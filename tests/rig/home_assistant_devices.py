@@ -14,6 +14,7 @@ BEHAVIOUR = {
     "button": (None, {}),
     "binary_sensor": ("OFF", {}),
     "sensor": ("0", {}),
+    "number": ("18", {}),
 }
 
 

@@ -10,7 +10,7 @@ from ripresa.connections.home_assistant import Json, Lost, NotSent, Refused
 from ripresa.connections.home_assistant_remote import HomeAssistantRemote
 from ripresa.connections.home_assistant_states import StateMirror
 from ripresa.effects.driver import Report
-from ripresa.effects.home_assistant_evidence import Follower, is_available
+from ripresa.effects.home_assistant_evidence import Follower, is_available, yields_to_others
 from ripresa.effects.home_assistant_states import StateFollower
 from ripresa.effects.home_assistant_witness import WitnessFollower
 from ripresa.engine.effect import Effect, Outcome
@@ -91,7 +91,7 @@ class HomeAssistantDriver:
     async def _call(self, effect: Effect, job: _Job, command: "asyncio.Future[Any] | None") -> None:
         reply: Json | None = None
         try:
-            outcome = None if command else await self._obstacle(effect)
+            outcome = None if command else await self._obstacle(effect, job)
             if outcome is None:
                 reply = await (command or self._command(effect, job))
                 outcome = Outcome("accepted", (reply or {}).get("response"))
@@ -108,11 +108,11 @@ class HomeAssistantDriver:
     def _must_look_first(self, effect: Effect) -> bool:
         """For an unavailable entity, Home Assistant does nothing and says `success`."""
         entity_ids = effect.order.request["entity_ids"]
-        if entity_ids and _must_act(effect):
+        if entity_ids and (_must_act(effect) or _is_retry(effect)):
             return True
         return self._mirror.settling and not all(map(self._is_known, entity_ids))
 
-    async def _obstacle(self, effect: Effect) -> Outcome | None:
+    async def _obstacle(self, effect: Effect, job: _Job) -> Outcome | None:
         order, mirror = effect.order, self._mirror
         entity_ids = order.request["entity_ids"]
         if not all(map(self._is_known, entity_ids)):
@@ -125,6 +125,8 @@ class HomeAssistantDriver:
         if _must_act(effect) and not any(is_available(mirror.get(name)) for name in entity_ids):
             message = f"{entity_ids[0]} is unavailable."
             return Outcome("failed", code="unavailable", message=message, transient=True)
+        if _is_retry(effect) and job.follower and job.follower.gives_way():
+            return Outcome("not_sent")
         return None
 
     def _is_known(self, entity_id: str) -> bool:
@@ -135,6 +137,11 @@ class HomeAssistantDriver:
 def _must_act(effect: Effect) -> bool:
     """Sent into the void, it would leave a person to say whether it happened."""
     return effect.order.effect_class == "once" and effect.order.readable
+
+
+def _is_retry(effect: Effect) -> bool:
+    """One that no person asked for, and that must not undo what one has done since."""
+    return yields_to_others(effect) and effect.order.readable and effect.sends > effect.forgiven + 1
 
 
 def _refusal(effect: Effect, refusal: Refused) -> Outcome:

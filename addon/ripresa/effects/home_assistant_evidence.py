@@ -19,6 +19,10 @@ def is_available(sighting: Sighting | None) -> bool:
     return sighting.new.state != "unavailable"
 
 
+def yields_to_others(effect: Effect) -> bool:
+    return effect.order.effect_class == "set" and not effect.order.safe
+
+
 class Follower(ABC):
     def __init__(
         self, mirror: StateMirror, effect: Effect, report: Report, entity_ids: list[str]
@@ -56,6 +60,10 @@ class Follower(ABC):
 
     def narrowed(self, message: Json) -> Json:
         return message
+
+    def gives_way(self) -> bool:
+        """Before a retry. True, and reported, if someone else has changed all that it is for."""
+        return False
 
     def calling(self) -> None:
         self._is_calling, self._was_blind, self.is_asked = True, False, False

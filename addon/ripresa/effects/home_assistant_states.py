@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ripresa.connections.home_assistant import Json
 from ripresa.connections.home_assistant_states import State, StateMirror
 from ripresa.effects.driver import Report
-from ripresa.effects.home_assistant_evidence import Follower
+from ripresa.effects.home_assistant_evidence import Follower, yields_to_others
 from ripresa.engine.effect import Effect, Outcome, Progress
 from ripresa.engine.steps.home_assistant_order import ANY_CHANGE, aimed_at
 
@@ -28,6 +28,11 @@ def _is_same(wanted: Any, value: Any, tolerance: float) -> bool:
     return str(wanted) == str(value)
 
 
+def _steady_value(state: State, expected: Json) -> Any:
+    is_unsteady = state.state in (*expected["moving"], "unknown")
+    return None if is_unsteady else state.value(expected["attribute"])
+
+
 class StateFollower(Follower):
     """An entity that is done with stays so, and no later send goes to it again."""
 
@@ -36,6 +41,9 @@ class StateFollower(Follower):
         self._expect: dict[str, Json] = request["expect"]
         self._are_targets = self._expect.keys() <= set(request["entity_ids"])
         self._done: dict[str, Finding] = dict((effect.progress or {}).get("done", {}))
+        # Of the rest: the value, if it tells anything, and the context at the last call.
+        self._before: dict[str, list[Any]] = dict((effect.progress or {}).get("before", {}))
+        self._noted = effect.progress or {}
         # Those that have changed to the expected state since the send, whatever they have now.
         self._matched: set[str] = set()
         super().__init__(mirror, effect, report, list(self._expect))
@@ -54,9 +62,37 @@ class StateFollower(Follower):
 
     def called(self, reply: Json | None) -> None:
         super().called(reply)
-        progress = {"missed": sorted(self.missed), "done": dict(self._done)}
-        if reply and progress != (self.effect.progress or {"missed": [], "done": {}}):
+        if reply:
+            self._remember_states()
+            self._note_progress()
+
+    def _remember_states(self) -> None:
+        if not (self._are_targets and yields_to_others(self.effect)):
+            return
+        # Until then, what an entity comes to have may be an earlier write of ours.
+        is_quiet = self.mirror.clock() >= self.effect.quiet_at
+        for name, expected in self._expect.items():
+            if (state := self.state(name)) and not matches(expected, state):
+                value = _steady_value(state, expected) if is_quiet else None
+                self._before[name] = [value, state.context["id"]]
+            elif name in self.missed:
+                self._before.setdefault(name, [None, None])
+
+    def _note_progress(self) -> None:
+        parts = {"missed": sorted(self.missed), "done": {**self._done}, "before": {**self._before}}
+        progress = {key: part for key, part in parts.items() if part}
+        if progress != self._noted:
+            self._noted = progress
             self.report(Progress(progress))
+
+    def gives_way(self) -> bool:
+        for name, expected in self._expect.items():
+            if (state := self.state(name)) and self._changed_meanwhile(state, expected):
+                self._done.setdefault(name, "changed_by_other")
+        is_over = self._done.keys() == self._expect.keys()
+        if is_over:
+            self.tell(fresh=True, changed_by_other=True)
+        return is_over
 
     def narrowed(self, message: Json) -> Json:
         if not self._done or not self._are_targets:
@@ -71,6 +107,9 @@ class StateFollower(Follower):
             # Until then an earlier write of ours may still arrive and undo what we see.
             if self.mirror.clock() >= self.effect.quiet_at:
                 self._done = {name: kind for name, kind in found.items() if kind in CONCLUSIVE}
+                if self.effect.sends > 1:
+                    # The next call, which would note it, may be minutes away.
+                    self._note_progress()
             self._tell_unfinished(found)
         elif "changed_by_other" in kinds:
             self.tell(fresh=True, changed_by_other=True)
@@ -106,6 +145,8 @@ class StateFollower(Follower):
             # Any change shows a toggle, so dropping out while we were down would pass for one.
             is_any = expected.get("leaves") == ANY_CHANGE["leaves"]
             return "pending" if is_any and entity_id in self.changed_unseen else "shown"
+        if entity_id in self.missed and self._changed_meanwhile(state, expected):
+            return "changed_by_other"
         if entity_id in self.missed:
             return "back" if order.effect_class == "set" else "pending"
         if matches(expected, state):
@@ -113,16 +154,27 @@ class StateFollower(Follower):
         is_other = self._are_targets and not order.safe and self._by_other(state, expected)
         return "changed_by_other" if is_other else "pending"
 
-    def _by_other(self, state: State, expected: Json) -> bool:
-        if state.entity_id not in self.changed or state.state in (*expected["moving"], "unknown"):
+    def _changed_meanwhile(self, state: State, expected: Json) -> bool:
+        """By someone else since the last call. It needs no times, which a restart makes all new."""
+        if state.entity_id not in self._before or matches(expected, state):
             return False
-        context = state.context
+        value, context_id = self._before[state.entity_id]
+        now = _steady_value(state, expected)
+        has_moved = None not in (value, now) and not _is_same(value, now, 0)
+        return has_moved or (state.context["id"] != context_id and self._is_foreign(state.context))
+
+    def _is_foreign(self, context: Json) -> bool:
         # For five seconds any change carries our call's context. After a restart, we know only
         # whose it is.
         is_ours = context["user_id"] == self.mirror.home.user_id and not context["parent_id"]
         if self.context_id:
             is_ours = context["id"] == self.context_id
-        if not is_ours and (context["user_id"] or context["parent_id"]):
+        return not is_ours and bool(context["user_id"] or context["parent_id"])
+
+    def _by_other(self, state: State, expected: Json) -> bool:
+        if state.entity_id not in self.changed or state.state in (*expected["moving"], "unknown"):
+            return False
+        if self._is_foreign(state.context):
             return True
         if state.entity_id in self.changed_unseen:
             # It may only have been unavailable for a moment, so an "off" is sent again. But a door
