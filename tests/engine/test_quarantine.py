@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from rig.steps import ASK, block, feed, flow, say
+from ripresa.drill.devices.firmware import Tasmota
+from ripresa.language import profiles
 
 NAP = "{id: nap, delay: 600}"
 OLD = flow(say("a", id="first"), NAP, feed(id="feed"))
@@ -208,3 +210,81 @@ def test_a_damaged_run_shows_as_held_once_a_command_has_met_it(home):
     home.start()
     assert home.command("approve", approval_id=approval_id)["error"]["code"] == "wrong_state"
     assert home.cause(run) == "checkpoint_unreadable"
+
+
+def pump(write):
+    return flow(NAP, f"write: {{device: tasmota/pump, {write}}}")
+
+
+@pytest.fixture
+def upgrade(home, tmp_path, monkeypatch):
+    """Restarts into a release whose Tasmota profile has another payload and one more option."""
+
+    def upgrade(folder=tmp_path / "release"):
+        text = (profiles.BUILT_IN / "tasmota.yaml").read_text()
+        text = text.replace("'ON' if", "'On' if").replace("* 1000", "* 1000 + 1")
+        folder.mkdir()
+        (folder / "tasmota.yaml").write_text(
+            text.replace("options:", "options:\n  fresh: {default: 1}").replace("32", "64")
+        )
+        monkeypatch.setattr(profiles, "BUILT_IN", tmp_path / "release")
+        home.restart()
+
+    return upgrade
+
+
+@pytest.mark.parametrize("write", ["set: {power: on}", "set: {power: on}, for: 60"])
+def test_a_release_that_changes_a_profile_quarantines_nothing(home, upgrade, write):
+    device = home.add(Tasmota("pump"))
+    run = home.run_flow(pump(write))
+    upgrade()
+    assert (home.state(run)["outdated"], home.cause(run)) == (True, None)
+    home.wait(700)
+    assert (home.status(run), device.count("on")) == ("completed", 1)
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        "set: {power: off}",
+        "set: {power2: on}",
+        "set: {power: on}, for: 5",
+        "set: {power: on}, options: {relay: 2}",
+        "set: {power: on}, confirm: false",
+        "set: {power: on}, confirm: {timeout: 5}",
+        "set: {power: on}, effect: once",
+        "set: {power: on}, target: well",
+    ],
+)
+def test_an_edit_to_a_write_by_profile_is_still_an_edit(home, edited):
+    run = edited_to(home, pump(edited), old=pump("set: {power: on}"))
+    assert home.cause(run) == "definition_changed"
+
+
+def test_spelling_out_a_profiles_default_is_no_edit(home):
+    edited = pump("set: {power: on}, options: {relay: 1}") + "\nversion: v2"
+    assert home.cause(edited_to(home, edited, old=pump("set: {power: on}"))) is None
+
+
+def test_another_spelling_of_the_write_survives_the_release_too(home, upgrade):
+    old = pump("set: {power: on}, for: 60, confirm: {timeout: 30}, options: {relay: 2}")
+    new = pump("options: {relay: '2'}, confirm: {timeout: 30s}, for: 1m, set: {power: true}")
+    run = edited_to(home, new, old)
+    upgrade()
+    assert home.cause(run) is None
+
+
+def test_a_migration_knows_a_finished_write_under_a_changed_profile(home, upgrade):
+    home.add(Tasmota("pump"))
+    toggle = "write: {device: tasmota/pump, do: toggle}"
+    run = home.run_flow(flow(toggle, NAP, say("a")))
+    home.wait(5)
+    upgrade()
+    home.flow("test", flow(NAP, toggle, say("b")))
+    assert "would run again" in home.resolve(run, "migrate")["error"]["message"]
+
+
+def test_a_profile_of_ones_own_is_part_of_the_set_up(home, upgrade):
+    run = home.run_flow(pump("set: {power: on}"))
+    upgrade(home.flows / "profiles")
+    assert home.cause(run) == "definition_changed"

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ripresa.engine import questions, strands
+from ripresa.engine.edits import acts, edits_between
 from ripresa.engine.effect import Phase
 from ripresa.engine.plan import OPENING, Plan, values_in
 from ripresa.engine.run import Role, Run
 from ripresa.engine.world import World
-from ripresa.language.steps.base import EffectStep, Step
-from ripresa.language.steps.children import RunFlowStep, StartFlowsStep
+from ripresa.language.steps.base import Step
 from ripresa.language.steps.control import ParallelStep
-from ripresa.language.steps.waits import Approval, ApprovalStep
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +30,6 @@ DEPENDENCIES: dict[type[Step], Callable[[Any], Iterable[Dependency]]] = {}
 
 # These are about the run's past, so no edit lifts them.
 LASTING_CAUSES = ("checkpoint_unreadable", "restored", "crash_loop")
-# Keys that change how a step reads or is counted, and not what it does.
-_COSMETIC = {"id", "alias", "response_variable", "cost_units", "continue_on_error", "undo"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +37,6 @@ class Objection:
     cause: str
     message: str
     step: str | None = None
-
-
-def acts(step: Step) -> bool:
-    return isinstance(step, EffectStep | StartFlowsStep | RunFlowStep)
 
 
 def dependencies(plan: Plan) -> dict[str, list[Dependency]]:
@@ -92,63 +85,6 @@ def reachable(plan: Plan, run: Run) -> set[str]:
     return paths
 
 
-def _signature(plan: Plan, path: str) -> str:
-    switched = [plan.steps[outer].enabled for outer in plan.ancestors(path)]
-    own = plan.steps[path].model_dump_json(exclude=_COSMETIC, exclude_defaults=True)
-    return own + repr([value.source for value in switched if value is not None])
-
-
-def _by_signature(plan: Plan) -> dict[str, list[str]]:
-    if "signatures" not in plan.memo:
-        plan.memo["signatures"] = found = defaultdict(list)
-        for path, step in plan.steps.items():
-            if acts(step) and path.startswith("sequence/"):
-                found[_signature(plan, path)].append(path)
-    result: dict[str, list[str]] = plan.memo["signatures"]
-    return result
-
-
-def approvals_before(plan: Plan, path: str) -> list[Approval]:
-    found = []
-    for earlier, step in plan.steps.items():
-        if earlier == path:
-            break
-        if isinstance(step, ApprovalStep) and not (step.enabled and step.enabled.source is False):
-            found.append(step.approval)
-    return found
-
-
-def stricter(old: list[Approval], new: list[Approval]) -> bool:
-    """Whether some new approval has no old one that would have satisfied it."""
-    unused = list(old)
-    for wanted in sorted(new, key=lambda approval: len(approval.approvers) or float("inf")):
-        for given in unused:
-            if not wanted.approvers or (
-                given.approvers and set(given.approvers) <= set(wanted.approvers)
-            ):
-                unused.remove(given)
-                break
-        else:
-            return True
-    return False
-
-
-def _edits(old: Plan, new: Plan) -> dict[str, str]:
-    """For each effect of the old plan that the new one would not allow, why not."""
-    key = f"edits:{new.hash}"
-    if key not in old.memo:
-        old.memo[key] = found = {}
-        for signature, paths in _by_signature(old).items():
-            heirs = _by_signature(new).get(signature, [])
-            for place, path in enumerate(paths):
-                if place >= len(heirs):
-                    found[path] = "was changed or removed"
-                elif stricter(approvals_before(old, path), approvals_before(new, heirs[place])):
-                    found[path] = "is now behind a new or stricter approval"
-    result: dict[str, str] = old.memo[key]
-    return result
-
-
 def objection(world: World, run: Run) -> Objection | None:
     plan, current = world.plan(run.definition), world.current(run.flow)
     edited = (current.hash if current else "") not in (run.definition, run.accepted_definition)
@@ -157,7 +93,7 @@ def objection(world: World, run: Run) -> Objection | None:
         return None
     if edited and current is None:
         return Objection("definition_changed", f"The flow '{run.flow}' no longer exists.")
-    edits = _edits(plan, current) if edited and current else {}
+    edits = edits_between(plan, current) if edited and current else {}
     ahead = reachable(plan, run) if edits or stale else set()
     for path, step in plan.steps.items():
         if path not in ahead:

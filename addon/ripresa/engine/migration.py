@@ -1,6 +1,6 @@
 """Moving a quarantined run onto its flow's present definition, by the `id` of its steps."""
 
-from ripresa.engine import compatibility, debts, ledger, questions, strands
+from ripresa.engine import compatibility, debts, edits, ledger, questions, strands
 from ripresa.engine.cursor import Cursor
 from ripresa.engine.errors import Refusal
 from ripresa.engine.plan import OPENING, Plan, split
@@ -40,8 +40,8 @@ def _counterpart(old: Plan, new: Plan, path: str) -> str:
         raise _refuse("it is between two steps")
     matches = [
         candidate
-        for candidate, other in new.steps.items()
-        if candidate.startswith("sequence/") and (other.id == step.id if step.id else other == step)
+        for candidate in new.steps
+        if candidate.startswith("sequence/") and _is_heir(new, candidate, old, path)
     ]
     if len(matches) != 1 and step.id:
         raise _refuse(f"the new flow has no step with the id '{step.id}'")
@@ -52,6 +52,11 @@ def _counterpart(old: Plan, new: Plan, path: str) -> str:
     return matches[0]
 
 
+def _is_heir(plan: Plan, path: str, other: Plan, other_path: str) -> bool:
+    wanted = other.steps[other_path].id
+    return plan.steps[path].id == wanted if wanted else edits.is_same(plan, path, other, other_path)
+
+
 def _moved(old: Plan, new: Plan, strand: Strand) -> list[Frame]:
     frames = strand.frames
     if frames[0].block == OPENING:
@@ -60,8 +65,8 @@ def _moved(old: Plan, new: Plan, strand: Strand) -> list[Frame]:
     before, after = [*old.ancestors(frames[-1].path), frames[-1].path], [*new.ancestors(path), path]
     if [_shape(old, p) for p in before[:-1]] != [_shape(new, p) for p in after[:-1]]:
         raise _refuse(f"the steps around {path} are nested differently now")
-    passed = compatibility.approvals_before(old, before[-1])
-    if compatibility.stricter(passed, compatibility.approvals_before(new, path)):
+    passed = edits.approvals_before(old, before[-1])
+    if edits.stricter(passed, edits.approvals_before(new, path)):
         raise _refuse("it is already past the place of a new or stricter approval")
     return [
         Frame(*split(moved), frame.single, frame.state, frame.retries)
@@ -81,7 +86,7 @@ def _restart_step_if_changed(cursor: Cursor, new: Plan) -> None:
     if cursor.frame.block == OPENING or cursor.state is None:
         return
     path = _counterpart(old, new, cursor.frame.path)
-    if new.steps[path] == cursor.step:
+    if edits.is_same(old, cursor.frame.path, new, path):
         return
     if _shape(old, cursor.frame.path) != _shape(new, path):
         raise _refuse(f"the step at {path} has other branches now")
@@ -99,9 +104,9 @@ def _restart_step_if_changed(cursor: Cursor, new: Plan) -> None:
 
 
 def _check_nothing_repeats(old: Plan, new: Plan, before: set[str], after: set[str]) -> None:
-    behind = [s for p, s in old.steps.items() if p not in before and p.startswith("sequence/")]
-    still_due = [old.steps[path] for path in before]
-    for step in (new.steps[path] for path in sorted(after)):
-        done = any(step.id == other.id if step.id else step == other for other in behind)
-        if compatibility.acts(step) and done and step not in still_due:
+    behind = [path for path in old.steps if path not in before and path.startswith("sequence/")]
+    for path in sorted(after):
+        step = new.steps[path]
+        done = edits.acts(step) and any(_is_heir(old, past, new, path) for past in behind)
+        if done and not any(edits.is_same(old, due, new, path) for due in before):
             raise _refuse(f"step '{step.id or step.kind}' is behind it, and would run again")

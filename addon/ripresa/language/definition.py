@@ -73,7 +73,9 @@ def _in_order(tree: Any) -> Any:
     if isinstance(tree, list):
         return [_in_order(item) for item in tree]
     if isinstance(tree, dict):
-        return {k: tree[k] if _keeps_order(k, tree) else _in_order(tree[k]) for k in sorted(tree)}
+        # How a write was asked of its profile is a spelling, and what came of it is all here.
+        keys = sorted(tree.keys() - {"from_profile"} if "wanted" in tree else tree)
+        return {k: tree[k] if _keeps_order(k, tree) else _in_order(tree[k]) for k in keys}
     return tree
 
 

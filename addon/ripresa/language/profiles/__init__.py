@@ -3,12 +3,15 @@
 This happens when a flow loads, so a run is pinned to the profile that it started with.
 """
 
+import json
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ripresa.language.errors import Mistake, refuse_unknown_keys, suggestion
 from ripresa.language.profiles.profile import Profile, read_profile
 from ripresa.language.scalars import as_boolean
+from ripresa.language.steps.base import Model
 from ripresa.language.steps.write_values import ValueType
 from ripresa.language.values import Exact
 
@@ -28,7 +31,7 @@ def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, A
     kind, _, name = str(raw["device"]).strip().partition("/")
     if not name:
         raise Mistake("'device' is a profile and a name, such as tasmota/pump.", raw["device"])
-    profile = _find(kind, flows_folder, raw["device"])
+    profile = read_profile(_find(kind, flows_folder, raw["device"]))
     verb, values = _wanted(raw)
     options = _options(profile, raw.get("options") or {})
     recipe, types, captured = profile.recipe_for(kind, verb, values, options)
@@ -55,6 +58,24 @@ def expand_device(raw: dict[str, Any], flows_folder: Path | None) -> dict[str, A
         # It would count as an "on", and so its "off" would be neither owed nor kept pending.
         raise Mistake("switch on in one step, and off in another.", verb)
     return _with_confirm(write, raw["confirm"])
+
+
+def fingerprint(raw: dict[str, Any], write: Model, flows_folder: Path | None) -> str | None:
+    """Of the parts of an expanded write that its flow chose. None with a profile of one's own."""
+    file = _find(str(raw["device"]).strip().partition("/")[0], flows_folder, raw["device"])
+    if file.parent != BUILT_IN:
+        return None
+    chosen: dict[str, Any] = {key: True for key in ("effect", "target") if key in raw}
+    chosen["for_"] = True
+    chosen["given"] = {key: {"value"} for key in ("name", *(raw.get("options") or ()))}
+    chosen["wanted"] = {"__all__": {"value"}}
+    confirm = raw.get("confirm")
+    if isinstance(confirm, dict) and confirm:
+        chosen["confirm"] = set(confirm)
+    elif confirm not in (None, {}) and not as_boolean(confirm):
+        chosen["confirm"] = True
+    asked = [file.stem, "set" in raw, write.model_dump(mode="json", include=chosen)]
+    return sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _switch_among(types: dict[str, ValueType]) -> str:
@@ -84,7 +105,7 @@ def _with_confirm(write: dict[str, Any], own: Any) -> dict[str, Any]:
     return write | {"confirm": own or None}
 
 
-def _find(kind: str, flows_folder: Path | None, culprit: object) -> Profile:
+def _find(kind: str, flows_folder: Path | None, culprit: object) -> Path:
     # A profile in the flows folder wins over ours of the same name.
     folders = [BUILT_IN, flows_folder / "profiles"] if flows_folder else [BUILT_IN]
     files = {
@@ -96,7 +117,7 @@ def _find(kind: str, flows_folder: Path | None, culprit: object) -> Profile:
     if kind.lower() not in files:
         hint = suggestion(kind, files) or f" There are: {', '.join(sorted(files))}."
         raise Mistake(f"unknown profile '{kind}'.{hint}", culprit)
-    return read_profile(files[kind.lower()])
+    return files[kind.lower()]
 
 
 def _wanted(raw: dict[str, Any]) -> tuple[str, dict[str, Any]]:

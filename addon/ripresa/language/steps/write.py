@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ripresa.language.steps.base import Boolean, EffectClass, EffectStep, Model, Steps
 from ripresa.language.steps.write_values import DeviceValue
@@ -120,15 +126,21 @@ class Write(Model):
     # as `given` and `wanted`, so nobody's text is ever pasted into a template.
     given: dict[str, DeviceValue] = Field(default_factory=dict)
     wanted: dict[str, DeviceValue] = Field(default_factory=dict)
+    # Identifies what the flow asked of a built-in profile, whatever a release makes of that.
+    from_profile: str | None = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _expand(cls, raw: Any, info: ValidationInfo) -> Any:
+    def _expand(
+        cls, raw: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
         if not isinstance(raw, dict) or "device" not in raw:
-            return raw
-        from ripresa.language.profiles import expand_device
+            return validate(raw)
+        from ripresa.language.profiles import expand_device, fingerprint
 
-        return expand_device(raw, (info.context or {}).get("folder"))
+        folder = (info.context or {}).get("folder")
+        write = validate(expand_device(raw, folder))
+        return write.model_copy(update={"from_profile": fingerprint(raw, write, folder)})
 
     @field_validator("topic")
     @classmethod
@@ -161,6 +173,7 @@ class WriteStep(EffectStep):
                 "effect": off.effect or "set",
                 "switches": "off",
                 "target": off.target or self.write.target,
+                "from_profile": self.write.from_profile and f"{self.write.from_profile} off",
             }
             step = WriteStep(
                 write=off.model_copy(update=implied),
