@@ -8,6 +8,8 @@ from rig.home_assistant_fixtures import house, make_device, make_house, shared_h
 from rig.mosquitto import Mosquitto
 from rig.proxy import Proxy
 from rig.simulated_home import home  # noqa: F401
+from ripresa.drill.devices.generic import Feeder
+from ripresa.drill.devices.paho_port import PahoPort
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +40,13 @@ def broker(make_broker):
 def proxy(broker):
     with contextlib.closing(Proxy(broker)) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def feeder(broker):
+    feeder = Feeder()
+    with PahoPort(feeder, broker.host, broker.port):
+        yield feeder
 
 
 @pytest.fixture

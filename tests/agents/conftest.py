@@ -7,8 +7,6 @@ import pytest
 from rig.models import Llama, ScriptedModel, Whisper
 from rig.nas import Nas, build_shim
 from rig.waiting import eventually
-from ripresa.drill.devices.generic import Feeder
-from ripresa.drill.devices.paho_port import PahoPort
 from ripresa.engine.effect import Effect, Order, Outcome, Phase, Progress
 from ripresa.journal.artifacts import Artifacts
 
@@ -111,13 +109,6 @@ def send():
         return Sent(driver, Effect(number, f"run-{number}", "sequence/0", order, 0))
 
     return send
-
-
-@pytest.fixture
-def feeder(broker):
-    feeder = Feeder()
-    with PahoPort(feeder, broker.host, broker.port):
-        yield feeder
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 import pytest
 
 from rig.disk import Disk
-from ripresa.drill.devices.generic import Feeder
-from ripresa.drill.devices.paho_port import PahoPort
 
 FEED = """
 mode: parallel
@@ -29,13 +27,6 @@ sequence:
   - approval: {message: "Feed the cat?"}
   - write: {topic: home/feeder/set, payload: {feed: 1}}
 """
-
-
-@pytest.fixture
-def feeder(broker):
-    feeder = Feeder()
-    with PahoPort(feeder, broker.host, broker.port):
-        yield feeder
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from contextlib import closing
 import peewee
 import pytest
 
-from rig.simulated_home import home  # noqa: F401
 from rig.stored_journal import STORED, furnish, load
 from ripresa.drill.devices.firmware import Tasmota
 from ripresa.drill.devices.generic import Feeder, Relay
@@ -66,7 +65,7 @@ def standing(state):
 
 
 @each_version
-def test_runs_that_an_earlier_release_parked_in_every_kind_of_wait_finish(home, stored):  # noqa: F811
+def test_runs_that_an_earlier_release_parked_in_every_kind_of_wait_finish(home, stored):
     load(stored, home.journal_path)
     core = furnish(home)
     (home.flows / "quarantined.yaml").unlink()

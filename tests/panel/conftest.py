@@ -3,9 +3,6 @@ import pytest
 from rig.api import Api
 from rig.beside_core import ripresa  # noqa: F401
 from rig.ingress import Ingress
-from rig.simulated_home import home  # noqa: F401
-from ripresa.drill.devices.generic import Feeder
-from ripresa.drill.devices.paho_port import PahoPort
 
 
 @pytest.fixture
@@ -25,10 +22,3 @@ def ingress(engine):
     with Ingress(engine) as ingress:
         yield ingress
         engine.kill()
-
-
-@pytest.fixture
-def feeder(broker):
-    feeder = Feeder()
-    with PahoPort(feeder, broker.host, broker.port):
-        yield feeder

@@ -1,12 +1,11 @@
 import pytest
 
 from rig.beside_core import instantiate, ripresa  # noqa: F401
-from rig.simulated_home import home  # noqa: F401
 from rig.stand_in_phones import StandIn
 
 
 @pytest.fixture
-def phones(home):  # noqa: F811
+def phones(home):
     return StandIn(home)
 
 

@@ -5,8 +5,9 @@ missing sync. `lose_power` leaves the journal exactly as it was at its last sync
 """
 
 import shutil
-import subprocess
 from pathlib import Path
+
+from rig.built import preloadable
 
 
 class Disk:
@@ -16,9 +17,7 @@ class Disk:
         self._watched = watched
         (self._folder / "synced").mkdir(parents=True)
         (self._folder / "syncs").touch()
-        library = self._folder / "disk.so"
-        source = Path(__file__).with_suffix(".c")
-        subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
+        library = preloadable("disk", self._folder)
         self.environment = {"LD_PRELOAD": str(library), "DISK_FOLDER": str(self._folder)}
         if watched:
             self.environment["DISK_WATCHED"] = str(watched.resolve())

@@ -15,13 +15,13 @@ from pathlib import Path
 
 import aiohttp
 
+from rig.built import CACHE
 from rig.home_assistant_client import URL, Client, Refused
 from rig.home_assistant_network import Network
 from rig.mosquitto import Mosquitto
 from rig.waiting import wait_until
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-INSTALL = CACHE / "ripresa" / "home-assistant"
+INSTALL = CACHE / "home-assistant"
 CONFIG = Path(__file__).with_name("home_assistant_config")
 CLIENT_ID = f"{URL}/"
 BROKER_PORT = 1883

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 
 import yaml
 
-from rig.home_assistant import CACHE
+from rig.built import CACHE
 from rig.home_assistant_network import Network
 from rig.lease_owner import Process
 from rig.waiting import wait_until
@@ -19,7 +19,7 @@ from ripresa.runtime.heartbeat import read_heartbeat
 
 ROOT = Path(__file__).parents[2]
 MANIFEST = yaml.safe_load((ROOT / "config.yaml").read_text())
-PREPARED = CACHE / "ripresa" / "image"
+PREPARED = CACHE / "image"
 # Nothing of the test's own Python or pip may leak into the image.
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "BUILDAH_ISOLATION": "chroot"}
 

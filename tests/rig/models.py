@@ -1,28 +1,25 @@
 """Model servers on loopback: a real llama.cpp, a real Whisper, and a scripted endpoint."""
 
 import json
-import os
 import socket
 import subprocess
 import threading
 import urllib.request
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
+from rig.built import CACHE
 from rig.ports import free_port
 from rig.waiting import wait_until
-
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ripresa"
 
 
 class _Server:
     def __init__(self, name, folder, command):
-        assert (_CACHE / name / "installed").exists(), f"run script/setup/{name}"
+        assert (CACHE / name / "installed").exists(), f"run script/setup/{name}"
         self.port = free_port()
         self._log = folder / f"{name}.log"
         with self._log.open("w") as log:
-            self._process = subprocess.Popen(command(_CACHE / name), stdout=log, stderr=log)
+            self._process = subprocess.Popen(command(CACHE / name), stdout=log, stderr=log)
 
     @property
     def log(self):

@@ -3,9 +3,10 @@
 import hashlib
 import random
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
+
+from rig.built import preloadable
 
 MIB = 1 << 20
 
@@ -26,10 +27,7 @@ def make_file(path, size_bytes, seed=0):
 
 
 def build_shim(folder):
-    shim = folder / "slow_nas.so"
-    source = Path(__file__).with_name("slow_nas.c")
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", shim, source, "-ldl"], check=True)
-    return shim
+    return preloadable("slow_nas", folder)
 
 
 class Nas:

@@ -4,12 +4,11 @@ import json
 import os
 import subprocess
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
+from rig.built import CACHE
 from rig.waiting import wait_until
 
-INSTALLED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ripresa/zwave"
-GATEWAY = "zwave/_CLIENTS/ZWAVE_GATEWAY-zwave-js-ui"
+INSTALLED = CACHE / "zwave"
 SWITCH, DIMMER, STUCK, REFUSING = 2, 3, 4, 5
 _CONTROLLER_PORT = 5555
 

@@ -46,7 +46,7 @@ class GenerateDriver(LongWork):
             return Outcome("failed", code="file_changed", message=str(error), tokens=0)
         except Unavailable as error:
             waited_s = self._waited_s.get(effect.correlation_id, 0.0)
-            rest_s = max(notes.rest_s(str(error), waited_s), error.retry_after_s or 0)
+            rest_s = notes.rest_s(str(error), waited_s, error.retry_after_s)
             self._waited_s[effect.correlation_id] = waited_s + rest_s
             return Outcome("not_sent", message=str(error), retry_after_s=rest_s, tokens=0)
         except Refused as refusal:

@@ -48,10 +48,10 @@ class Notes:
             self.data, self._shown = self.data | {"alerted": message}, message
             self._report(Progress(self.data, message, alert=True))
 
-    def rest_s(self, message: str, waited_s: float) -> float:
-        """Say what is away, and return how long to leave it alone."""
+    def rest_s(self, message: str, waited_s: float, asked_s: float | None = None) -> float:
+        """Say what is away, and return how long to leave it alone: at least what it asked for."""
         (self.alert if waited_s >= ALERT_AFTER_S else self.tell)(message)
-        return min(max(1.0, waited_s / 2), MAX_REST_S)
+        return max(min(max(1.0, waited_s / 2), MAX_REST_S), asked_s or 0)
 
 
 class LongWork(ABC):

@@ -83,7 +83,7 @@ class TranscribeDriver(LongWork):
             try:
                 return await self._speech.transcribe(audio, language)
             except Unavailable as error:
-                rest_s = max(notes.rest_s(str(error), waited_s), error.retry_after_s or 0)
+                rest_s = notes.rest_s(str(error), waited_s, error.retry_after_s)
                 waited_s += rest_s
                 await asyncio.sleep(rest_s)
 

@@ -1,12 +1,12 @@
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-RECIPE = Path(__file__).parents[2] / "docs/recipes/esphome_ripresa.yaml"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+from rig.built import CACHE
+from rig.manual import ROOT
+
+RECIPE = ROOT / "docs/recipes/esphome_ripresa.yaml"
 
 
 @pytest.mark.full
@@ -15,7 +15,7 @@ def test_esphome_accepts_the_recipe_for_a_home_made_device(tmp_path):
     (tmp_path / "secrets.yaml").write_text(
         "wifi_ssid: home\nwifi_password: long-enough\nmqtt_broker: 127.0.0.1\n"
     )
-    esphome = CACHE / "ripresa/esphome/bin/esphome"
+    esphome = CACHE / "esphome/bin/esphome"
     result = subprocess.run(
         [esphome, "config", RECIPE.name], cwd=tmp_path, capture_output=True, text=True, check=False
     )

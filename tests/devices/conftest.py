@@ -1,3 +1,0 @@
-from rig.simulated_home import home
-
-__all__ = ["home"]

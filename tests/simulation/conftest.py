@@ -1,1 +1,0 @@
-from rig.simulated_home import home  # noqa: F401
