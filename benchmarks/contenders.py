@@ -148,6 +148,11 @@ class Ripresa:
         self._runner.run(self._command("signal", {"run_id": self._parked[number], "name": "go"}))
         return time.perf_counter() - started_at
 
+    def hand_over(self):
+        """Stops listening, for a workload that works the engine by itself."""
+        self._runner.run(self._mqtt.close())
+        return self._engine
+
     def close(self):
         self._engine.kill()
         self._runner.run(self._mqtt.close())

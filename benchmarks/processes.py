@@ -32,6 +32,10 @@ def memory_mib(pid):
     return _total(pid, "status", "VmRSS") / 1024
 
 
+def peak_memory_mib(pid):
+    return _total(pid, "status", "VmHWM") / 1024
+
+
 def written_bytes(pid):
     return _total(pid, "io", "write_bytes")
 
@@ -39,3 +43,8 @@ def written_bytes(pid):
 def cpu_s(pid):
     fields = map(_stat, _family(pid))
     return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def main_thread_cpu_s(pid):
+    """To the nanosecond, where `cpu_s` counts in hundredths of a second."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9

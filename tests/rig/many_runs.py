@@ -1,8 +1,18 @@
 """Fills a journal with copies of its finished runs, far quicker than running them."""
 
+import sqlite3
+from contextlib import closing
 from itertools import cycle
 
 from ripresa.journal.models import RUN_PARTS
+
+
+def grow(path, total):
+    """Multiplies the runs of a stopped engine's journal, and makes them a day older."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as journal:
+        multiply(journal, total)
+        # Runs that ended within the hour would all be published again at the start.
+        journal.execute("UPDATE runs SET finished_at = finished_at - 86400")
 
 
 def multiply(connection, total):
@@ -27,5 +37,9 @@ def multiply(connection, total):
         connection.execute(
             f"INSERT INTO {table} SELECT {values} FROM copies CROSS JOIN {table} ON {owner} = old"
         )
+    connection.execute(
+        "INSERT INTO keys SELECT new || key, new, flow, input_hash"
+        " FROM keys JOIN copies ON run_id = old"
+    )
     connection.execute("DROP TABLE copies")
     connection.execute("COMMIT")
