@@ -6,7 +6,7 @@ import pytest
 
 from rig.steps import ASK, flow, say
 from ripresa.engine.world import Policy
-from ripresa.runtime import intake
+from ripresa.runtime import drops, intake
 
 
 @pytest.fixture
@@ -83,7 +83,10 @@ def test_a_flood_is_refused_while_answers_still_get_through(home, monkeypatch):
     home.wait()
     codes = [json.loads(reply).get("error", {}).get("code") for reply in home.sent("ripresa/reply")]
     assert (codes.count("overloaded"), home.status(run)) == (80, "completed")
-    assert sum('"dropped"' in event for event in home.sent("ripresa/events")) == 80
+    home.wait(drops.WINDOW_S)
+    *singly, summary = [event for event in home.sent("ripresa/events") if '"dropped"' in event]
+    assert len(singly) == 10
+    assert "70 more starts were dropped" in summary
 
 
 def test_an_answer_is_for_one_question(home):

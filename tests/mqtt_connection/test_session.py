@@ -3,6 +3,7 @@
 import pytest
 
 from rig.waiting import eventually
+from ripresa.runtime.intake import MAX_BACKLOG
 
 
 def payloads(messages):
@@ -40,7 +41,18 @@ async def test_command_sent_while_we_are_away_is_backlog_and_the_next_is_live(br
     ]
 
 
-async def test_backlog_ends_although_a_full_queue_dropped_the_marker(make_broker, connect):
+async def test_a_flood_reaches_us_so_that_it_can_be_refused(broker, connect):
+    phone, connection = broker.client(), await connect(broker.url)
+    for _ in range(MAX_BACKLOG + 1):
+        phone.publish("ripresa/cmd/dispatch", "flood", wait=False)
+
+    await eventually(lambda: len(connection.commands) > MAX_BACKLOG)
+
+
+async def test_backlog_ends_although_a_full_queue_dropped_the_marker(
+    make_broker, connect, monkeypatch
+):
+    monkeypatch.setattr("ripresa.connections.mqtt_link.RECEIVE_MAXIMUM", 1024)
     broker = make_broker(settings=["max_queued_messages 5"])
     phone = broker.client("ripresa/marker")
     first = await connect(broker.url)

@@ -29,6 +29,10 @@ class Broker(Protocol):
     @property
     def connected(self) -> bool: ...
 
+    @property
+    def unsent(self) -> int:
+        """How many of our messages wait until the broker has acknowledged earlier ones."""
+
     def on_link(self, listener: Callable[[bool], None]) -> None:
         """Call `listener` at each connection, after subscribing, and at each loss."""
 

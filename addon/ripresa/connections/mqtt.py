@@ -77,6 +77,10 @@ class MqttBroker:
         return self._link is not None and self._link.is_open
 
     @property
+    def unsent(self) -> int:
+        return self._link.unsent if self._link else 0
+
+    @property
     def protocol_version(self) -> int | None:
         """5, or 4 for MQTT 3.1.1."""
         return int(self._link.version) if self._link else None

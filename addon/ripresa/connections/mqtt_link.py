@@ -30,8 +30,9 @@ from ripresa.connections.mqtt_packets import (
     subscribe_properties,
 )
 
-# Commands are acknowledged after their commit, so this is the most that can share one.
-RECEIVE_MAXIMUM = 1024
+# Commands are acknowledged after their commit. This is more than the intake lets wait, or a flood
+# would queue in the broker, unanswered and ahead of every approval.
+RECEIVE_MAXIMUM = 16_384
 _SEND_MAXIMUM = 1024
 _SESSION_NEVER_EXPIRES = 0xFFFF_FFFF
 _READ_BYTES = 64 * 1024
@@ -144,6 +145,10 @@ class Link(asyncio.BufferedProtocol):
         self._waiting: deque[Outgoing] = deque()
         self._subscribing: dict[int | None, str] = {}
         self._client = self._make_client()
+
+    @property
+    def unsent(self) -> int:
+        return len(self._waiting)
 
     def _make_client(self) -> _Client:
         session = self._session

@@ -170,6 +170,10 @@ class EnginePort:
         self._connection: object | None = None
 
     @property
+    def unsent(self) -> int:
+        return 0
+
+    @property
     def connected(self) -> bool:
         return self._connection is not None
 

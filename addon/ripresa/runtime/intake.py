@@ -1,6 +1,5 @@
 """Commands on their way in: each acts once, and is answered after its commit."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +10,19 @@ from ripresa.engine.errors import Needed, Refusal
 from ripresa.engine.intents import Notice
 from ripresa.engine.world import Trust
 from ripresa.journal import journal
+from ripresa.runtime.drops import Drops
+from ripresa.runtime.line import Line, Manner
 from ripresa.runtime.loop import Loop, Work
 from ripresa.runtime.outside import Outside
 from ripresa.runtime.transaction import Transaction
 
-log = logging.getLogger(__name__)
-
-# Beyond this many waiting events, new starts are refused; beyond twice as many, any command.
+# Beyond this many waiting events, new starts are refused. See `_room_for` for the rest.
 MAX_BACKLOG = 5000
+# A command counts once more for each of these, so that the memory has a bound too.
+BULK_BYTES = 4096
 
 Reply = dict[str, Any]
+Apply = Callable[[Transaction, dict[str, Any]], Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,13 @@ class Intake:
     def __init__(self, loop: Loop, outside: Outside, notify: Callable[[Notice], None]) -> None:
         self._loop = loop
         self._outside = outside
-        self._notify = notify
-        self._asking = 0
+        self.drops = Drops(outside, notify)
+        # Whether what the runs have sent is piling up on its way out.
+        self.is_congested: Callable[[], bool] = lambda: False
+        # Two lines, so that a flood in one holds nothing up in the other.
+        self._commands = Line(loop, lambda: self.is_congested())
+        self._firings = Line(loop, lambda: self.is_congested())
+        self._asking = self._bulk = 0
         # Approvals that wait for the clock, which must say whether they are in time.
         self._deferred: list[Callable[[], None]] = []
 
@@ -52,6 +59,7 @@ class Intake:
         sender: Sender,
         reply_to: Callable[[Reply], None],
         delivery: Delivery | None = None,
+        size_bytes: int = 0,
     ) -> None:
         def apply(world: Transaction, answers: dict[str, Any]) -> Reply | None:
             if isinstance(command, commands.Approve) and world.clock is Trust.AWAITED:
@@ -59,33 +67,34 @@ class Intake:
             return _carry_out(world, command, sender, delivery, answers)
 
         def done(result: Reply | Refusal | None) -> None:
+            self._bulk -= size_bytes // BULK_BYTES
             if result is None:
                 self._deferred.append(lambda: self.command(command, sender, reply_to, delivery))
                 return
             reply_to(refused(result) if isinstance(result, Refusal) else result)
             if isinstance(result, Refusal) and isinstance(command, commands.Dispatch):
-                self.dropped(command.flow, result)
+                self.drops.add(command.flow, result)
 
-        is_start = isinstance(command, commands.Dispatch)
-        waiting = self._loop.backlog + self._asking + len(self._deferred)
-        if waiting >= MAX_BACKLOG * (1 if is_start else 2):
+        waiting = self._loop.backlog + len(self._commands) + self._bulk
+        self._bulk += size_bytes // BULK_BYTES
+        if waiting + self._asking + len(self._deferred) >= _room_for(command, delivery):
             done(Refusal("overloaded", "Too many commands are waiting. Try again."))
         else:
-            self.submit(apply, done, refusable=True)
+            self._commands.join(self._work(apply, done, {}, refusable=True), _manner_of(command))
 
-    def dropped(self, flow: str, refusal: Refusal) -> None:
-        self._notify(Notice("dropped", None, flow, refusal.message, None, {"code": refusal.code}))
+    @property
+    def takes_firings(self) -> bool:
+        return self._loop.backlog + len(self._firings) < MAX_BACKLOG
 
-    def submit(
-        self,
-        apply: Callable[[Transaction, dict[str, Any]], Any],
-        done: Callable[[Any], None],
-        *,
-        refusable: bool,
-        answers: dict[str, Any] | None = None,
-    ) -> None:
-        """Applies something that may first need answers from outside, as a start may."""
-        known = answers or {}
+    def firing(self, apply: Apply, done: Callable[[Any], None], *, in_line: bool) -> None:
+        """What a trigger asks for. Only `in_line` may it have many waiting at once."""
+        work = self._work(apply, done, {}, refusable=False)
+        (self._firings.join if in_line else self._loop.submit)(work)
+
+    def _work(
+        self, apply: Apply, done: Callable[[Any], None], known: dict[str, Any], *, refusable: bool
+    ) -> Work:
+        """For something that may first need answers from outside, as a start may."""
 
         async def fetch(need: Needed) -> None:
             self._asking += 1
@@ -93,7 +102,7 @@ class Intake:
                 more = await self._outside.answers(need, known)
             finally:
                 self._asking -= 1
-            self.submit(apply, done, refusable=refusable, answers=more)
+            self._loop.submit(self._work(apply, done, more, refusable=refusable))
 
         def finished(result: Any) -> None:
             if isinstance(result, Needed):
@@ -101,12 +110,30 @@ class Intake:
             else:
                 done(result)
 
-        self._loop.submit(Work(lambda world: apply(world, known), finished, refusable))
+        return Work(lambda world: apply(world, known), finished, refusable)
 
     def release_deferred(self) -> None:
         deferred, self._deferred = self._deferred, []
         for again in deferred:
             again()
+
+
+def _room_for(command: Command, delivery: Delivery | None) -> int:
+    if isinstance(command, commands.Answer):
+        return 3 * MAX_BACKLOG
+    # What the broker kept through an outage comes all at once, and is no flood.
+    was_kept = delivery is not None and delivery.not_before is not None
+    return (
+        MAX_BACKLOG if isinstance(command, commands.Dispatch) and not was_kept else 2 * MAX_BACKLOG
+    )
+
+
+def _manner_of(command: Command) -> Manner:
+    """An answer has a deadline, but must not pass a `cancel` or a `pause` that came before it."""
+    if isinstance(command, commands.Answer):
+        return Manner.HURRIES
+    gives_way = isinstance(command, commands.Dispatch | commands.Signal | commands.GetStatus)
+    return Manner.GIVES_WAY if gives_way else Manner.KEEPS_PLACE
 
 
 def _carry_out(

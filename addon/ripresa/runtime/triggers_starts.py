@@ -1,6 +1,5 @@
 """Turns a trigger's firings into runs. Each run shares its commit with the trigger's new memo."""
 
-import asyncio
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,16 +12,12 @@ from ripresa.engine.errors import Needed, Refusal
 from ripresa.engine.run import Lateness
 from ripresa.engine.world import Trust
 from ripresa.language.values import TemplateError, Value
-from ripresa.runtime.intake import MAX_BACKLOG
 from ripresa.runtime.outside import LATE_KEY
 from ripresa.runtime.runtime import Runtime
 from ripresa.runtime.transaction import Transaction
 
 # Firings of one trigger that may wait for their commit.
 MAX_WAITING = 1000
-# In a flood, dropped starts past the first few of each window are told as one.
-DROPS_TOLD_SINGLY = 10
-DROP_WINDOW_S = 10.0
 ON_TIME_S = 1.0
 # These fire at the wrong moment if the clock is wrong.
 BY_THE_CLOCK = frozenset({"cron", "time", "time_pattern", "sun", "calendar"})
@@ -49,8 +44,6 @@ class Starter:
         # A start may wait for Home Assistant. No later memo may pass it, or a crash would lose it.
         self._line: deque[tuple[_Firing | None, Any]] = deque()
         self._waiting = 0
-        self._drops = 0
-        self._last_drop: Refusal | None = None
 
     def remember(self, memo: Any) -> None:
         if memo != self.memo:
@@ -59,16 +52,18 @@ class Starter:
     def fire(
         self, known: dict[str, Any], own: dict[str, Value], data: dict[str, Any], memo: Any
     ) -> None:
-        if self._waiting >= MAX_WAITING or self._runtime.loop.backlog >= MAX_BACKLOG:
-            self._drop(Refusal("overloaded", "Its trigger fires faster than runs can start."))
+        intake, by_clock = self._runtime.intake, data["platform"] in BY_THE_CLOCK
+        # The clock makes no flood, and must not suffer from another trigger's.
+        if self._waiting >= MAX_WAITING or not (by_clock or intake.takes_firings):
+            refusal = Refusal("overloaded", "Its trigger fires faster than runs can start.")
+            intake.drops.add(self.flow, refusal)
             self.remember(memo)
             return
         self._waiting += 1
         firing = _Firing(data, known, own, self._runtime.around.steady() - data.pop(LATE_KEY, 0))
         if memo is None and self.memo is None and not self._line:
             # With no memo to keep in order, a burst can share one commit.
-            start = partial(self._start, firing)
-            self._runtime.intake.submit(start, self._started, refusable=False)
+            intake.firing(partial(self._start, firing), self._started, in_line=not by_clock)
         else:
             self._join_line(firing, memo)
 
@@ -96,7 +91,7 @@ class Starter:
             if firing:
                 self._started(refusal)
 
-        self._runtime.intake.submit(apply, done, refusable=False)
+        self._runtime.intake.firing(apply, done, in_line=False)
 
     def _start(
         self, firing: _Firing, world: Transaction, answers: dict[str, Any]
@@ -122,22 +117,7 @@ class Starter:
     def _started(self, refusal: Refusal | None) -> None:
         self._waiting -= 1
         if refusal:
-            self._drop(refusal)
-
-    def _drop(self, refusal: Refusal) -> None:
-        if not self._drops:
-            self._runtime.outside.spawn(self._sum_up_drops())
-        self._drops += 1
-        self._last_drop = refusal
-        if self._drops <= DROPS_TOLD_SINGLY:
-            self._runtime.intake.dropped(self.flow, refusal)
-
-    async def _sum_up_drops(self) -> None:
-        await asyncio.sleep(DROP_WINDOW_S)
-        untold, self._drops = self._drops - DROPS_TOLD_SINGLY, 0
-        if untold > 0 and (last := self._last_drop):
-            message = f"{untold} more starts were dropped. The last: {last.message}"
-            self._runtime.intake.dropped(self.flow, Refusal(last.code, message))
+            self._runtime.intake.drops.add(self.flow, refusal)
 
 
 def _input(firing: _Firing, world: Transaction, answers: dict[str, Any]) -> dict[str, Any]:

@@ -19,5 +19,6 @@ class MqttInterface:
         runtime.around.drivers["mqtt"] = MqttWriteDriver(broker, runtime.context)
         runtime.set_link("mqtt", False)
         broker.on_link(partial(runtime.set_link, "mqtt"))
+        runtime.intake.is_congested = lambda: broker.unsent > 0
         self.commands = CommandTopics(runtime, broker, prefix)
         self.stop: Callable[[], None] = StateTopics(runtime, broker, prefix).stop

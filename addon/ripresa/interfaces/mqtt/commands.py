@@ -112,7 +112,7 @@ class CommandTopics:
             not_before = self.deaf_since - REDELIVERY_WINDOW_S if message.backlog else None
             delivery = Delivery(f"packet:{message.packet_id}", digest.hexdigest(), not_before)
         reply_to = partial(self._reply, message, command.request_id)
-        self._runtime.intake.command(command, sender, reply_to, delivery)
+        self._runtime.intake.command(command, sender, reply_to, delivery, len(message.payload))
 
     def _reply(self, message: Message, request_id: Any, reply: Reply) -> None:
         topic = f"{self._prefix}/reply"
@@ -122,7 +122,7 @@ class CommandTopics:
             topic = f"{topic}/{request_id}"
         elif wanted.startswith(f"{topic}/") and _is_route(wanted[len(topic) + 1 :]):
             topic = wanted
-        reply = self._runtime.library.secrets.redact(reply)
+        reply = self._runtime.library.secrets.redact_view(reply)
         payload = to_json({"ok": reply["ok"], "request_id": request_id} | reply)
         try:
             self._broker.publish(topic, payload, correlation_data=message.correlation_data)
