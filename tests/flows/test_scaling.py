@@ -1,36 +1,16 @@
 """Ten times the items or rounds is ten times the work. benchmarks/scaling.py takes the time."""
 
-import sys
-from collections import Counter
-
 import pytest
 
 from rig.long_flows import LONG_FLOWS
+from rig.work import counting
 
 
 def cost(home, flow, size):
-    """The lines of Python, the steps of SQLite and the bytes written, for one run."""
-    journal, counts = home.runtime.journal, Counter()
-    write, connection = journal.write, journal._peewee.connection()
-
-    def counting_write(statement, *values):
-        counts["bytes"] += sum(len(str(value)) for value in values)
-        return write(statement, *values)
-
-    def trace(frame, event, _):
-        counts["lines"] += 1
-        return trace if "/ripresa/" in frame.f_code.co_filename else None
-
-    journal.write, before = counting_write, sys.gettrace()
-    connection.set_progress_handler(lambda: counts.update(["sqlite"]), 100)
-    sys.settrace(trace)
-    try:
+    with counting(home) as counts:
         run = home.dispatch(flow, input={"size": size})
-        while journal.active():
+        while home.runtime.journal.active():
             home.wait(1)
-    finally:
-        sys.settrace(before)
-        del journal.write
     assert home.state(run)["result"] == size
     return counts
 

@@ -39,10 +39,16 @@ def says_online(message: Message | None) -> bool | None:
 
 
 def _parse(message: Message) -> dict[str, Any]:
-    if len(message.payload) > MAX_REPORT_BYTES:
-        return {}
-    text = message.payload.decode(errors="replace")
-    fields = {"topic": message.topic, "value": text}
+    return (
+        {} if len(message.payload) > MAX_REPORT_BYTES else _fields(message.topic, message.payload)
+    )
+
+
+# Every write that watches a topic is given the same message in turn.
+@lru_cache(maxsize=1)
+def _fields(topic: str, payload: bytes) -> dict[str, Any]:
+    text = payload.decode(errors="replace")
+    fields = {"topic": topic, "value": text}
     with contextlib.suppress(ValueError, RecursionError):
         fields["value_json"] = json.loads(text)
     return fields

@@ -1,8 +1,9 @@
-"""Subscriptions that device writes share, each with the last message that it brought."""
+"""Subscriptions that writes or triggers share, each with the last message that it brought."""
 
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from ripresa.connections.broker import Broker, Handler, Message
 
@@ -12,7 +13,7 @@ MAX_REMEMBERED_TOPICS = 128
 @dataclass(slots=True)
 class _Subscription:
     unsubscribe: Callable[[], None]
-    handlers: list[Handler] = field(default_factory=list)
+    handlers: dict[object, Handler] = field(default_factory=dict)
     last: Message | None = None
     remember: bool = False
 
@@ -33,14 +34,13 @@ class Topics:
         """
         subscription = self._subscriptions.get(topic)
         if subscription is None:
-            subscription = self._subscriptions[topic] = _Subscription(lambda: None)
-            subscription.unsubscribe = self._broker.subscribe(
-                topic, lambda message: self._deliver(topic, message)
-            )
+            unsubscribe = self._broker.subscribe(topic, partial(self._deliver, topic))
+            subscription = self._subscriptions[topic] = _Subscription(unsubscribe)
         self._remembered.pop(topic, None)
         subscription.remember |= remember
-        subscription.handlers.append(handler)
-        return lambda: self._leave(topic, handler)
+        ticket = object()
+        subscription.handlers[ticket] = handler
+        return partial(self._leave, topic, ticket)
 
     def last(self, topic: str) -> Message | None:
         """The newest message on a watched topic, on the present connection."""
@@ -52,13 +52,12 @@ class Topics:
         if subscription is None or (message.retained and _is_live(subscription.last)):
             return
         subscription.last = message
-        for handler in tuple(subscription.handlers):
+        for handler in tuple(subscription.handlers.values()):
             handler(message)
 
-    def _leave(self, topic: str, handler: Handler) -> None:
-        subscription = self._subscriptions[topic]
-        subscription.handlers.remove(handler)
-        if subscription.handlers:
+    def _leave(self, topic: str, ticket: object) -> None:
+        subscription = self._subscriptions.get(topic)
+        if not subscription or not subscription.handlers.pop(ticket, None) or subscription.handlers:
             return
         if subscription.remember:
             self._remembered[topic] = None

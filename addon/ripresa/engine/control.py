@@ -164,7 +164,8 @@ def skip_held_step(world: World, run: Run, strand: Strand) -> None:
     strands.wake(world, run, strand)
 
 
-def _select(world: World, command: commands.RunCommand) -> list[Run]:
+def _select(world: World, command: commands.RunCommand) -> tuple[Run, list[str]]:
+    """The first of the runs that it names, and the IDs of all."""
     if command.run_id:
         ids, missing = [command.run_id], f"No run '{command.run_id}'."
     elif command.idempotency_key:
@@ -175,24 +176,25 @@ def _select(world: World, command: commands.RunCommand) -> list[Run]:
         ids, missing = world.active(flow), f"'{flow}' has no active run."
         if not ids:
             starting.plan_named(world, flow)
-    runs = [run for run in map(world.run, ids) if run]
-    if not runs:
+    first = world.run(ids[0]) if ids else None
+    if first is None:
         raise Refusal("unknown_run", missing)
-    return runs
+    return first, ids
 
 
 def _for_runs(world: World, command: commands.RunCommand, sender: Sender) -> Reply:
-    runs = _select(world, command)
-    reply: Reply = {"run_id": runs[0].id, "flow": runs[0].flow}
+    first, ids = _select(world, command)
+    reply: Reply = {"run_id": first.id, "flow": first.flow}
     by_flow = not (command.run_id or command.idempotency_key)
     if isinstance(command, commands.GetStatus):
-        reply["run"] = views.state(world, runs[0])
+        reply["run"] = views.state(world, first)
     else:
+        runs = [run for run in map(world.run, ids) if run]
         # Of a flow's runs, those that are already ending are none of the command's business.
         for run in ([run for run in runs if not run.ending] if by_flow else []) or runs:
             _for_run(world, run, command, sender)
     if by_flow:
-        reply["run_ids"] = [run.id for run in runs]
+        reply["run_ids"] = ids
     return reply
 
 

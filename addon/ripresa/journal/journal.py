@@ -86,6 +86,15 @@ _FINISHED_BETWEEN = Statement(
         (Runs.finished_at > PARAMETER) & (Runs.finished_at <= PARAMETER)
     )
 )
+_NTH_FINISH = Statement(
+    lambda: (
+        Runs.select(Runs.finished_at)
+        .where(Runs.finished_at > PARAMETER)
+        .order_by(Runs.finished_at)
+        .limit(SQL("1"))
+        .offset(PARAMETER)
+    )
+)
 _NEWER = Statement(
     lambda: Runs.select(Runs.id).where(ACTIVE & (Runs.checkpoint_version > PARAMETER))
 )
@@ -202,6 +211,10 @@ class Journal(Database):
 
     def finished_between(self, after: float, until: float) -> list[str]:
         return self._column(_FINISHED_BETWEEN, after, until)
+
+    def nth_finish(self, after: float, count: int) -> float:
+        """By when that many runs had finished since `after`. Infinite if fewer have."""
+        return float(self._value(_NTH_FINISH, after, count - 1) or inf)
 
     def waiters(self, key: str, limit: int = -1) -> list[tuple[str, int]]:
         """The runs and strands that wait on a key, longest first."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from peewee import fn
+from peewee import SQL, Tuple, fn
 from pydantic_core import from_json
 
 from ripresa.engine.run import Status
 from ripresa.journal.database import Statement
-from ripresa.journal.journal import Journal
+from ripresa.journal.journal import ACTIVE, Journal
 from ripresa.journal.models import (
     RUN_PARTS,
     Cells,
@@ -31,10 +31,15 @@ _FROZEN = "frozen"
 _RUN_ID = re.compile(r"\b[0-9A-HJKMNP-TV-Z]{26}\b")
 _SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
 
+# Where a run is among the finished: when it ended, and its row. The index has them in this order.
+Place = tuple[float, int]
+_ROWID = SQL("rowid")
+_PLACE = Tuple(Runs.finished_at, _ROWID)
+_IS_FAILED = Runs.status == Status.FAILED.value
+
 _TEXTS = [select((Runs.data,), Runs.id)] + [
     select((table.data,), table.run_id) for table in (Strands, Variables, Cells)
 ]
-_FINISHED_AT = select((Runs.finished_at,), Runs.id)
 _MAKERS = select((RunArtifacts.run_id,), RunArtifacts.sha256)
 _OPEN_EFFECT = Statement(
     lambda: Ledger.select(Ledger.number).where((Ledger.run_id == PARAMETER) & Ledger.open)
@@ -42,22 +47,28 @@ _OPEN_EFFECT = Statement(
 _DROP_RUN = [delete(Runs.id)] + [delete(table.run_id) for table in RUN_PARTS]
 
 
-def expired(journal: Journal, before: float, keep_runs: int, at_latest: float) -> dict[str, float]:
-    """The runs that are too old or too many, each with when it finished. The newest is first."""
-    finished = Runs.select(Runs.id, Runs.finished_at).where(Runs.finished_at.is_null(False))
-    newest_first = finished.order_by(Runs.finished_at.desc(), Runs.id.desc())
-    surplus = journal.row(newest_first.limit(1).offset(keep_runs))
-    unwanted = Runs.finished_at < before
-    if surplus:
-        unwanted |= Runs.finished_at < surplus[1]
-        unwanted |= (Runs.finished_at == surplus[1]) & (Runs.id <= surplus[0])
-    return dict(journal.rows(newest_first.where(unwanted & (Runs.finished_at < at_latest))))
+def expiry(journal: Journal, before: float, keep_runs: int, at_latest: float) -> Place:
+    """The runs before this place are too old or too many."""
+    surplus = journal.row(_finished(Runs.finished_at, _ROWID).limit(1).offset(keep_runs))
+    place = max((before, 0), (surplus[0], surplus[1] + 1)) if surplus else (before, 0)
+    return min(place, (at_latest, 0))
 
 
-def may_go_on(journal: Journal) -> tuple[list[str], list[str]]:
-    """The runs that are at work, and those that `retry` could set to work again."""
-    failed = journal.rows(Runs.select(Runs.id).where(Runs.status == Status.FAILED.value))
-    return journal.active() + journal.with_open_effects(), [run_id for (run_id,) in failed]
+def finished_before(journal: Journal, place: Place, limit: int) -> list[tuple[str, Place]]:
+    """The newest is first."""
+    query = _finished(Runs.id, Runs.finished_at, _ROWID).where(Tuple(*place) > _PLACE)
+    return [(run_id, (at, rowid)) for run_id, at, rowid in journal.rows(query.limit(limit))]
+
+
+def _finished(*columns: Any) -> Any:
+    query = Runs.select(*columns).where(Runs.finished_at.is_null(False))
+    return query.order_by(Runs.finished_at.desc(), _ROWID.desc())
+
+
+def may_go_on(journal: Journal, expiry: Place) -> list[str]:
+    """The runs that are at work, and those that stay and that `retry` could set to work again."""
+    failed = journal.rows(Runs.select(Runs.id).where(_IS_FAILED & (Tuple(*expiry) <= _PLACE)))
+    return journal.active() + journal.with_open_effects() + [run_id for (run_id,) in failed]
 
 
 def named_by(journal: Journal, run_id: str) -> set[str]:
@@ -70,9 +81,8 @@ def named_by(journal: Journal, run_id: str) -> set[str]:
     return {*_RUN_ID.findall(text), *(maker for rows in makers for (maker,) in rows)}
 
 
-def is_at_rest(journal: Journal, run_id: str, finished_at: float) -> bool:
-    unchanged = journal.row(_FINISHED_AT, run_id) == (finished_at,)
-    return unchanged and not journal.row(_OPEN_EFFECT, run_id)
+def is_at_rest(journal: Journal, run_id: str) -> bool:
+    return not journal.row(_OPEN_EFFECT, run_id)
 
 
 def drop_run(journal: Journal, run_id: str) -> int:
@@ -80,29 +90,45 @@ def drop_run(journal: Journal, run_id: str) -> int:
     return sum(journal.write(statement, run_id) for statement in _DROP_RUN)
 
 
-def spare_definitions(journal: Journal) -> list[str]:
-    """Those that no flow or run is on. One may still be needed: see `drop_definition`."""
-    used = Runs.select(Runs.definition) | Flows.select(Flows.definition)
-    spare = Definitions.select(Definitions.hash).where(Definitions.hash.not_in(used))
-    return [definition for (definition,) in journal.rows(spare)]
+def former_definitions(journal: Journal) -> set[str]:
+    """Those that no flow is on."""
+    former = Definitions.hash.not_in(Flows.select(Flows.definition))
+    return {row[0] for row in journal.rows(Definitions.select(Definitions.hash).where(former))}
+
+
+def definitions_of_runs(journal: Journal, after_row: int, limit: int) -> dict[int, str]:
+    """By row, in rising order. A run that is stored anew moves to a later row."""
+    query = Runs.select(_ROWID, Runs.definition).where(after_row < _ROWID)
+    return dict(journal.rows(query.order_by(_ROWID).limit(limit)))
 
 
 def drop_definition(journal: Journal, definition: str) -> None:
-    """Unless something names it. Debts and undo steps can be older than their run's definition."""
+    """One that no finished run is on, unless something else names it.
+
+    Debts and undo steps can be older than their run's definition.
+    """
     deferred = Cells.name.startswith("undo:") | (Cells.name == _FROZEN)
     users = (
         Flows.select(Flows.name).where(Flows.definition == definition),
-        Runs.select(Runs.id).where(fn.INSTR(Runs.data, definition)),
+        Runs.select(Runs.id).where(Runs.id.in_(_may_act()) & fn.INSTR(Runs.data, definition)),
         Strands.select(Strands.id).where(fn.INSTR(Strands.data, definition)),
-        Cells.select(Cells.name).where(deferred & fn.INSTR(Cells.data, definition)),
+        Cells.select(Cells.name).where(
+            Cells.run_id.in_(_may_act()) & deferred & fn.INSTR(Cells.data, definition)
+        ),
     )
     if not any(journal.row(query.limit(1)) for query in users):
         journal.write(Definitions.delete().where(Definitions.hash == definition))
 
 
+def _may_act() -> Any:
+    with_open_effects = Ledger.select(Ledger.run_id).where(Ledger.open)
+    return Runs.select(Runs.id).where(ACTIVE | _IS_FAILED) | with_open_effects
+
+
 def drop_receipts(journal: Journal, before: float, limit: int) -> bool:
     """Of deliveries that the broker can no longer repeat. Returns whether there were any."""
-    old = Receipts.id.startswith("packet:") & (Receipts.at < before)
+    # A range, since LIKE would read every `command_id` that there ever was.
+    old = Receipts.id.between("packet:", "packet;") & (Receipts.at < before)
     ids = [row[0] for row in journal.rows(Receipts.select(Receipts.id).where(old).limit(limit))]
     return bool(ids and journal.write(Receipts.delete().where(Receipts.id.in_(ids))))
 
@@ -130,6 +156,7 @@ def _unsettled_effects(journal: Journal) -> Iterator[dict[str, Any]]:
     for (data,) in journal.rows(Ledger.select(Ledger.data).where(Ledger.open)):
         with suppress(ValueError):
             yield from_json(data)
-    for (data,) in journal.rows(Cells.select(Cells.data).where(Cells.name == _FROZEN)):
+    frozen = Cells.run_id.in_(_may_act()) & (Cells.name == _FROZEN)
+    for (data,) in journal.rows(Cells.select(Cells.data).where(frozen)):
         with suppress(ValueError):
             yield from from_json(data)["effects"]

@@ -48,6 +48,7 @@ class Library:
         self._started = False
         self._reachable = True
         self._secrets_error: str | None = None
+        self._last_scan: tuple[Stamp, Stamp] | None = None
         self._loaded: dict[str, Stamp] = {}
         # Changes that were seen and not yet taken, and since when they have stood still.
         self._pending: dict[str, tuple[Stamp, float]] = {}
@@ -64,8 +65,9 @@ class Library:
 
     def refresh(self) -> set[str]:
         """Take what has changed. Returns the flows whose definition, error or secrets did."""
+        profiles = self.folder / "profiles"
         try:
-            found, shared = self._scan()
+            scan = (stamp_of(self.folder), stamp_of(profiles) if profiles.is_dir() else ())
         except OSError as error:
             # A folder that is not mounted is not a folder whose flows were deleted.
             if self._reachable:
@@ -73,6 +75,10 @@ class Library:
             self._reachable = False
             return set()
         self._reachable = True
+        if scan == self._last_scan and not self._pending:
+            return set()
+        self._last_scan = scan
+        found, shared = _sort_out(*scan)
         stamps = found | shared
         due = {key for key in {*stamps, *self._loaded} if self._is_due(key, stamps.get(key, ()))}
         self._pending = {k: v for k, v in self._pending.items() if k in stamps or k in self._loaded}
@@ -90,20 +96,6 @@ class Library:
         if self._cache:
             self._cache.save(self.flows)
         return changed
-
-    def _scan(self) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
-        """The flows' files by flow, and the files that they share."""
-        files = stamp_of(self.folder)
-        found: dict[str, Stamp] = {}
-        for file in files:
-            if is_flow_file(file[0]):
-                name = safe_name(flow_name(Path(file[0])))
-                found[name] = (*found.get(name, ()), file)
-        profiles = self.folder / "profiles"
-        return found, {
-            _SECRETS_KEY: tuple(file for file in files if file[0] == SECRETS_FILE),
-            _PROFILES_KEY: stamp_of(profiles) if profiles.is_dir() else (),
-        }
 
     def _is_due(self, key: str, stamp: Stamp) -> bool:
         if stamp == self._loaded.get(key, ()):
@@ -163,6 +155,17 @@ class Library:
         if self._cache:
             self._cache.put(definition, key)
         return definition
+
+
+def _sort_out(files: Stamp, profiles: Stamp) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
+    """The flows' files by flow, and the files that they share."""
+    found: dict[str, Stamp] = {}
+    for file in files:
+        if is_flow_file(file[0]):
+            name = safe_name(flow_name(Path(file[0])))
+            found[name] = (*found.get(name, ()), file)
+    secrets = tuple(file for file in files if file[0] == SECRETS_FILE)
+    return found, {_SECRETS_KEY: secrets, _PROFILES_KEY: profiles}
 
 
 def stamp_of(folder: Path) -> Stamp:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -25,6 +24,7 @@ CLEARING_S = 90.0
 # A home whose broker is gone for good must not fill its disk.
 BROKER_PATIENCE_S = DAY_S
 ROWS_PER_BATCH = 1000
+RUNS_PER_BATCH = 200
 SEARCHES_PER_BATCH = 100
 BATCH_GAP_S = 0.05
 
@@ -38,10 +38,13 @@ class Pruner:
         self._artifacts = artifacts
         self._keep_s = keep_days * DAY_S
         self._keep_runs = keep_runs
-        # During a pass: the runs that may go, and those whose needs are yet to be searched.
-        self._expired: dict[str, float] = {}
-        self._unsearched: set[str] = set()
+        # While runs are pruned: those before this place may go, but for the ones that are kept.
+        self._place: retention.Place | None = None
         self._kept: set[str] = set()
+        # Kept runs whose needs are yet to be searched.
+        self._unsearched: set[str] = set()
+        # While definitions are pruned: those that no run has been seen on.
+        self._spare: set[str] = set()
         runtime.on_commit.append(self._on_commit)
 
     async def run(self) -> None:
@@ -65,20 +68,43 @@ class Pruner:
     async def prune(self) -> None:
         journal, now = self._journal, self._runtime.around.wall()
         before = now - self._keep_s
-        self._expired = retention.expired(journal, before, self._keep_runs, now - KEEP_AT_LEAST_S)
-        if self._expired:
-            at_work, failed = retention.may_go_on(journal)
-            for run_id in [*at_work, *set(failed).difference(self._expired)]:
-                self._keep(run_id)
-        try:
-            await self._in_batches(partial(self._drop_runs, deque(self._expired)))
-        finally:
-            self._expired, self._unsearched, self._kept = {}, set(), set()
+        await self._prune_runs(
+            retention.expiry(journal, before, self._keep_runs, now - KEEP_AT_LEAST_S)
+        )
         await self._in_batches(partial(retention.drop_receipts, journal, before, ROWS_PER_BATCH))
         await self._in_batches(partial(retention.drop_targets, journal, before, ROWS_PER_BATCH))
-        for definition in retention.spare_definitions(journal):
-            await self._in_batches(partial(retention.drop_definition, journal, definition))
+        await self._prune_definitions()
         self._runtime.read(lambda _: self._artifacts.sweep(*retention.artifacts_in_use(journal)))
+
+    async def _prune_runs(self, expiry: retention.Place) -> None:
+        if not retention.finished_before(self._journal, expiry, 1):
+            return
+        self._place = expiry
+        try:
+            for run_id in retention.may_go_on(self._journal, expiry):
+                self._keep(run_id)
+            await self._in_batches(self._drop_runs)
+        finally:
+            self._place, self._kept, self._unsearched = None, set(), set()
+
+    async def _prune_definitions(self) -> None:
+        journal, last_row = self._journal, 0
+
+        def cross_off_used() -> bool:
+            nonlocal last_row
+            used = retention.definitions_of_runs(journal, last_row, ROWS_PER_BATCH)
+            self._spare -= set(used.values())
+            last_row = max(used, default=last_row)
+            return bool(used and self._spare)
+
+        def drop_one() -> bool:
+            if self._spare:
+                retention.drop_definition(journal, self._spare.pop())
+            return bool(self._spare)
+
+        self._spare = retention.former_definitions(journal)
+        await self._in_batches(cross_off_used)
+        await self._in_batches(drop_one)
 
     async def _in_batches(self, batch: Callable[[], bool | None]) -> None:
         """Calls it, each time with a commit of its own, for as long as it says there is more."""
@@ -97,12 +123,12 @@ class Pruner:
                 return
 
     def _on_commit(self, changed: list[tuple[Run, Changes]]) -> None:
-        for run, _ in changed if self._expired else ():
-            if not run.finished:
+        for run, _ in changed if self._place or self._spare else ():
+            self._spare.discard(run.definition)
+            if self._place and not run.finished:
                 self._keep(run.id)
 
     def _keep(self, run_id: str) -> None:
-        self._expired.pop(run_id, None)
         self._kept.add(run_id)
         self._unsearched.add(run_id)
 
@@ -115,16 +141,19 @@ class Pruner:
                         self._keep(needed)
         return not self._unsearched
 
-    def _drop_runs(self, line: deque[str]) -> bool:
+    def _drop_runs(self) -> bool:
         """Newest first, so that no run that can be retried outlives its children."""
-        rows = 0
-        while line and rows < ROWS_PER_BATCH and self._search():
-            run_id = line.popleft()
-            if run_id not in self._expired:
+        assert self._place
+        expired, rows = retention.finished_before(self._journal, self._place, RUNS_PER_BATCH), 0
+        for run_id, place in expired:
+            if rows >= ROWS_PER_BATCH or not self._search():
+                break
+            self._place = place
+            if run_id in self._kept:
                 continue
-            if retention.is_at_rest(self._journal, run_id, self._expired[run_id]):
+            if retention.is_at_rest(self._journal, run_id):
                 rows += retention.drop_run(self._journal, run_id)
                 self._runtime.store.forget(run_id)
             else:
                 self._keep(run_id)
-        return bool(line)
+        return bool(expired)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from itertools import islice
 
 from pydantic_core import to_json
 
@@ -81,7 +82,7 @@ class Announcer:
 
     async def _publish_for_ever(self) -> None:
         while await self._has_work.wait():
-            for name in list(self._due)[:SLICE]:
+            for name in list(islice(self._due, SLICE)):
                 del self._due[name]
                 try:
                     topic = self._entities.topic(name)

@@ -79,5 +79,5 @@ class Offers:
             return
         self._offered[scope] = question_id = next(iter(self._pending[scope]))
         if question := self._runtime.journal.question(question_id):
-            view = self._runtime.library.secrets.redact(overview.approval(question))
+            view = self._runtime.library.secrets.redact_view(overview.approval(question))
             self._broker.publish(offer_topic(self._prefix, scope), to_json(view), retain=True)

@@ -71,7 +71,7 @@ class Summary:
 
     def _view(self, world: Transaction) -> dict[str, Any]:
         runs = filter(None, map(world.peek, oldest_active_runs(world.journal, MAX_LISTED)))
-        redact = self._runtime.library.secrets.redact
+        redact = self._runtime.library.secrets.redact_view
         problems = redact(self._problems(world)[:MAX_LISTED])
         return {
             "active": self._runtime.store.counts.total(),

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from pydantic_core import to_json
@@ -24,7 +25,7 @@ SHOW_FINISHED_S = 3600.0
 CLEAR_EVERY_S = 60.0
 # On connecting, clear this far back: a broker that lost power has its old topics again.
 CLEAR_BACK_S = 2 * 3600.0
-# Rebuilding goes in slices, so that commands are served in between.
+# Rebuilding and clearing go in slices, so that commands are served in between.
 SLICE = 40
 SLICE_GAP_S = 0.002
 # A larger result is left out of the state, which every subscriber gets.
@@ -40,7 +41,8 @@ class StateTopics:
         self._prefix = prefix
         self._asyncio = asyncio.get_running_loop()
         self._runs: set[str] = set()
-        self._flows: set[str] = set()
+        # Longest due first.
+        self._flows: dict[str, None] = {}
         self._questions = False
         self._rebuilding: deque[str] = deque()
         self._events: deque[bytes] = deque(maxlen=MAX_UNSENT_EVENTS)
@@ -78,8 +80,9 @@ class StateTopics:
         journal = world.journal
         recent = journal.finished_between(world.now - SHOW_FINISHED_S, float("inf"))
         self._rebuilding = deque(journal.active() + journal.with_open_effects() + recent)
-        self._flows |= {*world.flow_names(), *self._runtime.library.errors}
-        self._flows |= {flow for flow, _ in self._runtime.store.counts}
+        with_runs = (flow for flow, _ in self._runtime.store.counts)
+        flows = {*world.flow_names(), *self._runtime.library.errors, *with_runs}
+        self._flows |= dict.fromkeys(sorted(flows))
         self._questions = True
         self._cleared_until -= CLEAR_BACK_S
         self._later("merge", 0, self._publish_merged)
@@ -94,17 +97,19 @@ class StateTopics:
             self._later("slice", SLICE_GAP_S, self._publish_slice)
 
     def _clear_finished(self, world: Transaction) -> None:
-        until = world.now - SHOW_FINISHED_S
+        due_until = world.now - SHOW_FINISHED_S
+        until = min(due_until, world.journal.nth_finish(self._cleared_until, SLICE))
         pending = set(world.journal.with_open_effects())
         for run_id in world.journal.finished_between(self._cleared_until, until):
             if run_id not in pending:
                 self._retain(f"runs/{run_id}/state", b"")
                 self._retain(f"runs/{run_id}/budget", b"")
         self._cleared_until = until
-        self._later("clear", CLEAR_EVERY_S, self._clear_finished)
+        gap_s = SLICE_GAP_S if until < due_until else CLEAR_EVERY_S
+        self._later("clear", gap_s, self._clear_finished)
 
     def _on_commit(self, changed: list[tuple[Run, Changes]]) -> None:
-        self._flows.update(run.flow for run, _ in changed)
+        self._flows |= {run.flow: None for run, _ in changed}
         if not self._broker.connected:
             return
         self._questions |= any(changes.questions for _, changes in changed)
@@ -128,14 +133,15 @@ class StateTopics:
             self._later("slice", SLICE_GAP_S, self._publish_slice)
 
     def _flows_changed(self, names: set[str]) -> None:
-        self._flows |= names
+        self._flows |= dict.fromkeys(sorted(names))
         self._later("merge", MERGE_S, self._publish_merged)
 
     def _publish_merged(self, world: Transaction) -> None:
         for run_id in sorted(self._runs):
             if run := world.peek(run_id):
                 self._publish_run(world, run)
-        for name in sorted(self._flows):
+        for name in list(islice(self._flows, SLICE)):
+            del self._flows[name]
             view = overview.flow(world, name, self._runtime.flows.next_run_at.get(name))
             self._summary(f"flows/{name}/state", view)
         if self._questions:
@@ -143,7 +149,9 @@ class StateTopics:
             self._summary("attention", overview.attention(world))
         self._summary("budget", overview.home_budget(world))
         self._summary("recovery", self._runtime.recovery.view)
-        self._runs, self._flows, self._questions = set(), set(), False
+        self._runs, self._questions = set(), False
+        if self._flows:
+            self._later("merge", SLICE_GAP_S, self._publish_merged)
 
     def _publish_run(self, world: Transaction, run: Run) -> None:
         state = views.state(world, run)
@@ -160,7 +168,7 @@ class StateTopics:
             self._retain(topic, payload)
 
     def _encode(self, view: Any) -> bytes:
-        return to_json(self._runtime.library.secrets.redact(view), inf_nan_mode="null")
+        return to_json(self._runtime.library.secrets.redact_view(view), inf_nan_mode="null")
 
     def _retain(self, topic: str, payload: bytes) -> None:
         # QoS 0 is enough: what a lost connection drops is published again on the next.

@@ -3,11 +3,11 @@
 import asyncio
 import codecs
 import logging
-from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
-from ripresa.connections.broker import Broker, Message
+from ripresa.connections.broker import Message
+from ripresa.effects.mqtt_topics import Topics
 from ripresa.engine.errors import Refusal
 from ripresa.interfaces.mqtt.attach import MqttInterface
 from ripresa.interfaces.payloads import check_size, parse_json
@@ -25,16 +25,27 @@ MAX_UNJUDGED = 100
 
 def attach_triggers(runtime: Runtime, mqtt: MqttInterface) -> FlowTriggers:
     """Flows' triggers, and the two kinds that need no Home Assistant. Call it before the start."""
-    runtime.around.watchers["mqtt"] = partial(_watch, runtime, mqtt.broker)
+    # Shared, since each subscription to a wildcard makes the broker repeat all that it retains.
+    runtime.around.watchers["mqtt"] = partial(_watch, runtime, Topics(mqtt.broker))
     return FlowTriggers(runtime)
 
 
-def _watch(runtime: Runtime, broker: Broker, job: Job) -> Cancel:
-    return _TopicWatch(runtime, broker, job).cancel
+def _watch(runtime: Runtime, topics: Topics, job: Job) -> Cancel:
+    return _TopicWatch(runtime, topics, job).cancel
+
+
+# Every trigger on a topic is given the same message in turn.
+@lru_cache(maxsize=1)
+def _as_json(encoded: bytes) -> tuple[Any, ...]:
+    """Its value, alone in a tuple, or nothing if it is not JSON."""
+    try:
+        return (parse_json(encoded),)
+    except Refusal:
+        return ()
 
 
 class _TopicWatch:
-    def __init__(self, runtime: Runtime, broker: Broker, job: Job) -> None:
+    def __init__(self, runtime: Runtime, topics: Topics, job: Job) -> None:
         self._runtime = runtime
         self._job = job
         spec = job.spec
@@ -48,7 +59,7 @@ class _TopicWatch:
             raise ValueError("Its value_template needs Home Assistant, which is not set up.")
         self._judging: set[asyncio.Task[None]] = set()
         self._warned: set[str] = set()
-        self._unsubscribe = broker.subscribe(self._topic, self._heard)
+        self._unsubscribe = topics.watch(self._topic, self._heard, remember=False)
 
     def _render(self, source: Any) -> str:
         text: str = Text(source).render(self._job.variables, self._runtime.context())
@@ -73,8 +84,8 @@ class _TopicWatch:
             return
         topic, variables = message.topic, self._job.variables | {"value": payload}
         data = {"topic": topic, "payload": payload, "qos": 0, "description": f"mqtt topic {topic}"}
-        with suppress(Refusal):
-            data["payload_json"] = variables["value_json"] = parse_json(encoded)
+        if parsed := _as_json(encoded):
+            data["payload_json"] = variables["value_json"] = parsed[0]
         if self._wanted is None or self._template is None:
             self._job.fire(data, None)
         elif self._template.is_local:
