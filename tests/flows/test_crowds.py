@@ -130,7 +130,7 @@ def test_a_folder_in_which_nothing_changed_is_only_listed(home, monkeypatch):
 
 def fill_journal(home, count):
     """With copies of its finished run, which ended a millisecond apart."""
-    journal = home.runtime.journal._peewee.connection()
+    journal = home.runtime.journal.connection
     multiply(journal, count)
     journal.execute("UPDATE runs SET finished_at = created_at - rowid / 1000.0")
 

@@ -46,7 +46,7 @@ def test_runs_are_found_by_status_flow_alias_key_and_id(home, runs):
 
 
 def test_every_query_is_a_seek_in_an_index(home, runs):
-    connection = home.runtime.journal._peewee.connection()
+    connection = home.runtime.journal.connection
     statements = [one for one in vars(browsing).values() if isinstance(one, Statement)]
     plans = [
         (statement.sql, step)
@@ -64,7 +64,7 @@ def test_every_query_is_a_seek_in_an_index(home, runs):
 
 def test_pages_do_no_more_work_in_a_journal_twenty_times_as_long(home, runs):
     runtime = home.runtime
-    connection = runtime.journal._peewee.connection()
+    connection = runtime.journal.connection
 
     def instructions():
         counted = []

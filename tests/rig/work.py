@@ -9,7 +9,7 @@ from contextlib import contextmanager
 def counting(home):
     """The lines of Python, the steps of SQLite in hundreds, and the bytes written."""
     journal, counts = home.runtime.journal, Counter()
-    write, connection = journal.write, journal._peewee.connection()
+    write, connection = journal.write, journal.connection
 
     def counting_write(statement, *values):
         counts["bytes"] += sum(len(str(value)) for value in values)

@@ -70,7 +70,7 @@ class _JournalOnDisk(Journal):
     def commit(self) -> None:
         if self.dirty:
             self.disk.passing(Boundary.COMMITTING, "")
-            (level,) = self._peewee.connection().execute("PRAGMA synchronous").fetchone()
+            (level,) = self.connection.execute("PRAGMA synchronous").fetchone()
             self.disk.take_commit(is_synced=level >= _FULL)
             super().commit()
             self.disk.passing(Boundary.COMMITTED, "")

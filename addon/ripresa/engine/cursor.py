@@ -18,13 +18,14 @@ from ripresa.engine.run import Deferred, Frame, Role, Run, Strand, Wait
 from ripresa.engine.world import World
 from ripresa.language.flow import Budget
 from ripresa.language.steps.base import Step
-from ripresa.language.values import Condition, TemplateError, Value
+from ripresa.language.values import Condition, Context, TemplateError, Value
 
 HOME_ASSISTANT = "home_assistant"
 # Larger results are left out of the history, which would otherwise grow faster than the run.
 MAX_LOGGED_BYTES = 4096
 
 NO_LIMITS = Budget(max_transitions=None, max_state_bytes=None, max_for_each_items=None)
+_NO_CONTEXT = Context(now=0)
 
 
 class Charge(Enum):
@@ -109,6 +110,8 @@ class Cursor:
         return scope.visible(self.run, self.strand, names)
 
     def render(self, value: Value, extra: dict[str, Any] | None = None) -> Any:
+        if value.is_constant:
+            return value.render({}, _NO_CONTEXT)
         variables = self.variables(value.names) if value.names else {}
         if extra:
             extra = {name: extra[name] for name in value.names if name in extra}

@@ -76,6 +76,8 @@ class Database:
             raise sqlite3.DatabaseError("the file is empty")
         if size_bytes is None:
             self._create()
+        # Peewee's wrapper around a statement takes longer than SQLite does to run it.
+        self.connection: sqlite3.Connection = self._peewee.connection()
         version, known = self._peewee.pragma("user_version"), migrations()
         if self._peewee.pragma("application_id") != APPLICATION_ID and self._peewee.get_tables():
             raise JournalError(f"{self.path} is a database, but not a journal of Ripresa's.")
@@ -92,7 +94,7 @@ class Database:
             self._peewee.pragma(name, value)
         for number, file in enumerate(known[version:], version + 1):
             # The version changes in the same transaction, so a crash leaves the old format whole.
-            self._peewee.connection().executescript(
+            self.connection.executescript(
                 f"BEGIN IMMEDIATE; {file.read_text()}; PRAGMA user_version = {number};"
                 f"PRAGMA application_id = {APPLICATION_ID}; COMMIT;"
             )
@@ -127,34 +129,32 @@ class Database:
     @property
     def dirty(self) -> bool:
         """Something is written and not yet committed."""
-        return bool(self._peewee.connection().in_transaction)
+        return self.connection.in_transaction
 
     def rows(self, query: Statement | Query, *parameters: Any) -> list[Any]:
-        return list(self._execute(query, parameters).fetchall())
+        return self._execute(query, parameters).fetchall()
 
     def row(self, query: Statement | Query, *parameters: Any) -> Any:
-        rows = self.rows(query, *parameters)
+        rows = self._execute(query, parameters).fetchall()
         return rows[0] if rows else None
 
     def write(self, query: Statement | Query, *parameters: Any) -> int:
         """Joins the open transaction, or opens one. Returns the number of rows changed."""
-        if not self.dirty:
-            self._peewee.execute_sql("BEGIN IMMEDIATE")
-        return int(self._execute(query, parameters).rowcount)
+        if not self.connection.in_transaction:
+            self.connection.execute("BEGIN IMMEDIATE")
+        return self._execute(query, parameters).rowcount
 
-    def _execute(self, query: Statement | Query, parameters: Sequence[Any]) -> Any:
+    def _execute(self, query: Statement | Query, parameters: Sequence[Any]) -> sqlite3.Cursor:
         if isinstance(query, Statement):
-            return self._peewee.execute_sql(query.sql, parameters)
-        return self._peewee.execute_sql(*query.sql())
+            return self.connection.execute(query.sql, parameters)
+        return self.connection.execute(*query.sql())
 
     def commit(self) -> None:
         """Returns once the disk has it."""
-        if self.dirty:
-            self._peewee.execute_sql("COMMIT")
+        self.connection.commit()
 
     def roll_back(self) -> None:
-        if self.dirty:
-            self._peewee.execute_sql("ROLLBACK")
+        self.connection.rollback()
 
     def close(self) -> None:
         self._peewee.close()

@@ -66,7 +66,7 @@ class Value:
         """A copy of the value as written, in canonical spelling."""
         return _copy(self._source)
 
-    @property
+    @cached_property
     def is_constant(self) -> bool:
         """It holds no template and no secret."""
         return not self._texts and not self.secret_names
@@ -207,7 +207,7 @@ class Condition(Value):
     def _kinds(self) -> frozenset[str]:
         return frozenset(part["condition"] for part in conditions.mappings(self._source))
 
-    @property
+    @cached_property
     def is_constant(self) -> bool:
         return super().is_constant and self._kinds <= {*conditions.GROUPS, "template"}
 

@@ -5,7 +5,7 @@ or `discard` forgets it, so an event that is refused or fails leaves no trace am
 """
 
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from hashlib import sha256
 from typing import Any
@@ -179,7 +179,7 @@ class Transaction:
             if target != before:
                 writes.append(journal.put_target(name, target))
         if self._today and self._today[0] != (self._today[1] or DayUsage()):
-            writes.append(journal.put_note(TODAY, asdict(self._today[0])))
+            writes.append(journal.put_note(TODAY, self._today[0]))
             if self._today[1] is None:
                 # A timer, so that a jump of the clock does not end the day early.
                 writes.append(journal.put_timer(journal.HOME, TODAY, self._next_midnight()))
