@@ -77,7 +77,7 @@ def encode(value: Any) -> str:
 
 
 def _dump(adapter: TypeAdapter[Any], value: Any) -> str:
-    return adapter.dump_json(value, exclude_defaults=True).decode()
+    return adapter.serializer.to_json(value, exclude_defaults=True).decode()
 
 
 def _waits_on(strand: Strand) -> str | None:

@@ -1,6 +1,7 @@
 """The journal's tables. A change here needs a new file in `migrations/`; a test compares them.
 
-What is looked up or sorted by has a column. The rest of each record is JSON in `data`.
+What is looked up or sorted by has a column. The rest of each record is JSON in `data`. Tables of
+long rows keep their rowid: without one, a row over a quarter of a page takes a whole page more.
 """
 
 from peewee import (
@@ -112,7 +113,6 @@ class Ledger(Table):
     data = TextField()
 
     class Meta:
-        without_rowid = True
         primary_key = CompositeKey("run_id", "number")
 
 
@@ -134,7 +134,6 @@ class History(Table):
     data = TextField()
 
     class Meta:
-        without_rowid = True
         primary_key = CompositeKey("run_id", "revision")
 
 
@@ -197,7 +196,7 @@ Runs.add_index(Runs.index(Runs.finished_at, where=Runs.finished_at.is_null(False
 Strands.add_index(
     Strands.index(Strands.waits_on, Strands.since, where=Strands.waits_on.is_null(False))
 )
-Ledger.add_index(Ledger.index(Ledger.run_id, name="ledger_open", where=Ledger.open))
+Ledger.add_index(Ledger.index(Ledger.run_id, Ledger.number, name="ledger_open", where=Ledger.open))
 Questions.add_index(Questions.index(Questions.kind, Questions.id, where=Questions.pending))
 
 # The tables that go when a run is pruned, each by its `run_id`.

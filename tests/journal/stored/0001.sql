@@ -68,7 +68,7 @@ CREATE TABLE "history" (
     "run_id" TEXT NOT NULL,
     "revision" INTEGER NOT NULL,
     "data" TEXT NOT NULL,
-    PRIMARY KEY ("run_id", "revision")) WITHOUT ROWID;
+    PRIMARY KEY ("run_id", "revision"));
 INSERT INTO "history" VALUES('01MBG945K4R84P57VFQVC2R1YD',1,'[[1799064000.1,"accepted",null,"command"]]');
 INSERT INTO "history" VALUES('01MBG945K4R84P57VFQVC2R1YD',2,'[[1799064030.2,"step","sequence/0",null],[1799064030.2,"hold_asked","sequence/1",{"id":"01MBG952ZR19EPQAMMAQHYE1M2","message":"home/feeder/set is 0:00:29 late, after an outage. Run it anyway?"}]]');
 INSERT INTO "history" VALUES('01MBG9532WS2KYP4B7PDKTKGVR',1,'[[1799064030.3,"accepted",null,"command"],[1799064030.3,"step","sequence/0",{"result":{"said":"hello"}}]]');
@@ -125,7 +125,7 @@ CREATE TABLE "ledger" (
     "number" INTEGER NOT NULL,
     "open" INTEGER NOT NULL,
     "data" TEXT NOT NULL,
-    PRIMARY KEY ("run_id", "number")) WITHOUT ROWID;
+    PRIMARY KEY ("run_id", "number"));
 INSERT INTO "ledger" VALUES('01MBG945K4R84P57VFQVC2R1YD',3,1,'{"number":3,"correlation_id":"01MBG945K4R84P57VFQVC2R1YD-1-1","step":"sequence/1","order":{"kind":"mqtt","effect_class":"once","request":{"topic":"home/feeder/set","payload":"{\"feed\":10}","confirm":null},"label":"home/feeder/set","targets":["home/feeder/set feed"],"link":"mqtt","askable":false},"prepared_at":1799064030.2,"strand":1}');
 INSERT INTO "ledger" VALUES('01MBG953NM6HCEKERQQJHZ5JDZ',2,1,'{"number":2,"correlation_id":"01MBG953NM6HCEKERQQJHZ5JDZ-1-1","step":"sequence/0","order":{"kind":"home_assistant","effect_class":"set","request":{"message":{"type":"call_service","domain":"light","service":"turn_on","service_data":{"entity_id":["light.hall"]}},"was_known":true,"entity_ids":["light.hall"],"expect":{"light.hall":{"values":["on"],"attribute":null,"moving":[]}},"settle_s":0},"label":"light.turn_on on light.hall","targets":["light.hall"],"link":"home_assistant","readable":true,"follow_up":true,"switches":"on","askable":false},"prepared_at":1799064030.9,"strand":1,"ranks":{"light.hall":1}}');
 INSERT INTO "ledger" VALUES('01MBG953RRF8ERTWHH0KVQ70Y1',2,1,'{"number":2,"correlation_id":"01MBG953RRF8ERTWHH0KVQ70Y1-1-1","step":"sequence/0","order":{"kind":"mqtt","effect_class":"once","request":{"topic":"home/gate/set","payload":"","confirm":{"until":"{{ value == ''open'' }}","topics":["home/gate/state"],"availability":[],"variables":{},"settle_s":0,"silent_when_unchanged":false,"cached":false}},"label":"home/gate/set","targets":["home/gate/set"],"link":"mqtt","readable":true,"timeout_s":1.0,"askable":false},"prepared_at":1799064031.0,"strand":1,"phase":"asking","sends":1,"sent_at":1799064031.0,"expired":true,"ranks":{"home/gate/set":1}}');
@@ -290,7 +290,7 @@ INSERT INTO "variables" VALUES('01MBG95458TCMVBMSB2SK1JK5H',-1,'word','"hello"')
 INSERT INTO "variables" VALUES('01MBG9548CM08TP30PG74FHRYG',-1,'word','"hello"');
 INSERT INTO "variables" VALUES('01MBG95R2R2JC1EPFDRDSAW8J4',-1,'word','"hello"');
 INSERT INTO "variables" VALUES('01MBG95R5WZXXR4235TVG0BE30',-1,'word','"hello"');
-CREATE INDEX "ledger_open" ON "ledger" ("run_id") WHERE "open";
+CREATE INDEX "ledger_open" ON "ledger" ("run_id", "number") WHERE "open";
 CREATE INDEX "questions_run_id" ON "questions" ("run_id");
 CREATE INDEX "questions_kind_id" ON "questions" ("kind", "id") WHERE "pending";
 CREATE INDEX "runartifacts_sha256" ON "run_artifacts" ("sha256");

@@ -16,7 +16,7 @@ CREATE TABLE "history" (
     "run_id" TEXT NOT NULL,
     "revision" INTEGER NOT NULL,
     "data" TEXT NOT NULL,
-    PRIMARY KEY ("run_id", "revision")) WITHOUT ROWID;
+    PRIMARY KEY ("run_id", "revision"));
 
 CREATE TABLE "keys" (
     "key" TEXT NOT NULL PRIMARY KEY,
@@ -29,8 +29,8 @@ CREATE TABLE "ledger" (
     "number" INTEGER NOT NULL,
     "open" INTEGER NOT NULL,
     "data" TEXT NOT NULL,
-    PRIMARY KEY ("run_id", "number")) WITHOUT ROWID;
-CREATE INDEX "ledger_open" ON "ledger" ("run_id") WHERE "open";
+    PRIMARY KEY ("run_id", "number"));
+CREATE INDEX "ledger_open" ON "ledger" ("run_id", "number") WHERE "open";
 
 CREATE TABLE "notes" (
     "name" TEXT NOT NULL PRIMARY KEY,
