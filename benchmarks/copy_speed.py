@@ -1,7 +1,5 @@
 """Times the `copy` step against `cp` followed by `sha256sum`, and measures its memory.
 
-    python benchmarks/copy_speed.py [FOLDER]
-
 The source is in the page cache for both. `cp` syncs nothing, so its writes are flushed outside the
 timing; ours are synced and read back inside it.
 """
@@ -10,9 +8,7 @@ import asyncio
 import contextlib
 import os
 import shutil
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,13 +16,13 @@ from pathlib import Path
 from ripresa.effects.copy import CopyDriver
 from ripresa.engine.effect import Effect, Order, Outcome
 from ripresa.journal.artifacts import Artifacts
+from workloads import QUICK, RIPRESA, Row
 
 MIB = 1 << 20
-ROUNDS = 5
 # Name, number of files, and the size of each.
 CASES = [
-    ("1 file of 128 MiB", 1, 128 * MIB),
-    ("1 file of 2 GiB", 1, 2048 * MIB),
+    ("a file of 128 MiB", 1, 128 * MIB),
+    ("a file of 2 GiB", 1, 2048 * MIB),
     ("300 photos of 3 MiB", 300, 3 * MIB),
     ("2,000 files of 64 KiB", 2000, MIB // 16),
 ]
@@ -71,29 +67,25 @@ def timed(work, target):
     return took_s, result
 
 
-def measure(folder, files, size_bytes):
+def _compare(folder, name, files, size_bytes, rounds):
     source, target = folder / "source", folder / "target"
     source.mkdir()
     for number in range(files):
         with (source / str(number)).open("wb") as file:
             for start in range(0, size_bytes, MIB):
                 file.write(os.urandom(min(MIB, size_bytes - start)))
-    theirs, ours = [], []
-    for _ in range(ROUNDS):
-        theirs.append(timed(lambda: with_cp(source, target), target)[0])
-        ours.append(timed(lambda: asyncio.run(with_ripresa(source, target)), target))
-    times_s, peaks = zip(*ours, strict=True)
-    return statistics.median(theirs), statistics.median(times_s), max(peaks)
+    for _ in range(rounds):
+        cp_s, _ = timed(lambda: with_cp(source, target), target)
+        copy_s, peak = timed(lambda: asyncio.run(with_ripresa(source, target)), target)
+        yield Row(f"`copy` of {name}, times `cp` and `sha256sum`"), RIPRESA, copy_s / cp_s
+        if size_bytes == max(size for _, _, size in CASES):
+            yield Row(f"`copy` of {name}, peak MiB"), RIPRESA, peak
 
 
-def main():
-    print("| Source | `cp` + `sha256sum`, s | `copy`, s | Ratio | Peak MiB |")
-    print("|---|---|---|---|---|")
-    for name, files, size_bytes in CASES:
-        with tempfile.TemporaryDirectory(dir=next(iter(sys.argv[1:]), None)) as folder:
-            cp_s, copy_s, peak = measure(Path(folder), files, size_bytes)
-        print(f"| {name} | {cp_s:.2f} | {copy_s:.2f} | {copy_s / cp_s:.2f} | {peak:.0f} |")
+def copy(bench):
+    for case in CASES[:1] if bench.sizes is QUICK else CASES:
+        with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+            yield from _compare(Path(folder), *case, bench.sizes.rounds)
 
 
-if __name__ == "__main__":
-    main()
+WORKLOADS = {"copy": copy}

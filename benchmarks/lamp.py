@@ -1,4 +1,7 @@
-"""The device of the write workloads: `lamp.py BROKER_PORT`. It reports each write's ID at once."""
+"""The devices of the write workloads: `lamp.py BROKER_PORT`. Each reports a write's ID at once.
+
+Every contender has a lamp of its own, or each report would wake the others too.
+"""
 
 import json
 import socket
@@ -8,7 +11,8 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 
 def report(client, _data, message):
-    client.publish("home/lamp/state", json.dumps({"last_id": json.loads(message.payload)["id"]}))
+    topic = message.topic.removesuffix("/set") + "/state"
+    client.publish(topic, json.dumps({"last_id": json.loads(message.payload)["id"]}))
 
 
 lamp = Client(CallbackAPIVersion.VERSION2)
@@ -16,5 +20,5 @@ lamp.on_message = report
 lamp.on_subscribe = lambda *_: print("ready", flush=True)
 lamp.connect("127.0.0.1", int(sys.argv[1]))
 lamp.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-lamp.subscribe("home/lamp/set")
+lamp.subscribe("home/+/set")
 lamp.loop_forever()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import signal
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 import processes
+from bare_writes import BareWrites
 from contenders import HERE, TIMEOUT_S, Peer, Ripresa
 from rig.mosquitto import Mosquitto
 
@@ -28,7 +30,6 @@ class Sizes:
     rounds: int
     runs: int
     at_once: int
-    slow_rounds: int
     slow_runs: int
     slow_at_once: int
     parked: int
@@ -40,7 +41,6 @@ FULL = Sizes(
     rounds=5,
     runs=100,
     at_once=500,
-    slow_rounds=1,
     slow_runs=20,
     slow_at_once=500,
     parked=2000,
@@ -51,7 +51,6 @@ QUICK = Sizes(
     rounds=3,
     runs=20,
     at_once=200,
-    slow_rounds=1,
     slow_runs=5,
     slow_at_once=30,
     parked=500,
@@ -102,35 +101,33 @@ def _median_ms(seconds):
     return statistics.median(seconds) * 1000
 
 
-def _speeds(contenders, rounds, runs, at_once, note="", targets=("", "", "")):
+def _speeds(contenders, runs, at_once, note="", targets=("", "", "")):
     one = Row(f"One ten-step run{note}, p50 ms", targets[0])
     many = Row(f"{at_once} such runs at once{note}, steps/s", targets[1], higher_is_better=True)
     writes = Row(f"Ten confirmed writes{note}, p50 ms", targets[2])
     for contender in contenders.values():
         contender.ten_writes(1)
-    for _ in range(rounds):
-        for name, contender in contenders.items():
-            yield one, name, _median_ms(contender.ten_steps(runs))
-        for name, contender in contenders.items():
-            yield many, name, at_once * 10 / contender.at_once(at_once)
-        for name, contender in contenders.items():
-            yield writes, name, _median_ms(contender.ten_writes(runs))
+    for name, contender in contenders.items():
+        yield one, name, _median_ms(contender.ten_steps(runs))
+    for name, contender in contenders.items():
+        yield many, name, at_once * 10 / contender.at_once(at_once)
+    for name, contender in contenders.items():
+        yield writes, name, _median_ms(contender.ten_writes(runs))
 
 
 def speed(bench):
     sizes = bench.sizes
-    with bench.set_up() as (_, contenders):
-        yield from _speeds(
-            contenders, sizes.rounds, sizes.runs, sizes.at_once, targets=("5x", "12x", "2x")
-        )
+    floor = Row("Ten confirmed writes by a bare loop, p50 ms")
+    with bench.set_up() as (broker, contenders), BareWrites(bench.folder, broker) as bare:
+        for _ in range(sizes.rounds):
+            yield from _speeds(contenders, sizes.runs, sizes.at_once, targets=("5x", "12x", "2x"))
+            yield floor, RIPRESA, _median_ms(bare.ten_writes(sizes.runs))
 
 
 def slow_disk(bench):
     sizes = bench.sizes
     with bench.set_up(sync_delay_s=SD_CARD_SYNC_S) as (_, contenders):
-        yield from _speeds(
-            contenders, sizes.slow_rounds, sizes.slow_runs, sizes.slow_at_once, ", 10 ms syncs"
-        )
+        yield from _speeds(contenders, sizes.slow_runs, sizes.slow_at_once, ", 10 ms syncs")
 
 
 def restart(bench):
@@ -141,10 +138,12 @@ def restart(bench):
         for name, contender in contenders.items():
             contender.park(count)
             yield memory, name, processes.memory_mib(contender.process.pid)
-            for number in range(bench.sizes.rounds):
+            # Frozen between its turns: a peer that polls for its parked runs would slow the others.
+            contender.process.send_signal(signal.SIGSTOP)
+        for number in range(bench.sizes.rounds):
+            for name, contender in contenders.items():
                 yield recovery, name, contender.restart_and_finish(count // 2 + number)
-            # Not in turns: a peer that polls for its parked runs would slow the others.
-            contender.process.kill()
+                contender.process.send_signal(signal.SIGSTOP)
 
 
 def idle(bench):

@@ -17,8 +17,9 @@ from pathlib import Path
 class Lamp:
     """Publishes a write and waits for the report that names it, as a Ripresa `write` does."""
 
-    def __init__(self, port):
+    def __init__(self, port, name):
         self._port = port
+        self._topic = f"home/{name}"
         self._client = None
         self._waiting = {}
 
@@ -34,7 +35,7 @@ class Lamp:
         client.on_message = self._on_report
         client.connect("127.0.0.1", self._port)
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        client.subscribe("home/lamp/state")
+        client.subscribe(f"{self._topic}/state")
         client.loop_start()
         subscribed.wait()
 
@@ -45,7 +46,7 @@ class Lamp:
     def write(self):
         write_id = uuid.uuid4().hex
         confirmed = self._waiting[write_id] = threading.Event()
-        self._client.publish("home/lamp/set", json.dumps({"id": write_id}))
+        self._client.publish(f"{self._topic}/set", json.dumps({"id": write_id}))
         if not confirmed.wait(10):
             raise TimeoutError("The lamp did not confirm")
 
@@ -63,7 +64,7 @@ def seconds_for_each(run, count):
 
 
 def main(module, folder, port):
-    lamp = Lamp(int(port))
+    lamp = Lamp(int(port), module)
     peer = importlib.import_module(module).Peer(Path(folder), lamp)
 
     def ten_writes(count):

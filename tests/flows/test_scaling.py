@@ -1,4 +1,4 @@
-"""Ten times the items or rounds is ten times the work. benchmarks/scaling.py takes the time."""
+"""Ten times the items or rounds is ten times the work. benchmarks/long_runs.py takes the time."""
 
 import pytest
 
