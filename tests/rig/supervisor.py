@@ -6,6 +6,7 @@ broker registers, 502 while Core is down, and `auth_ok` before it has connected 
 
 import asyncio
 import secrets
+from collections import Counter
 
 import aiohttp
 from aiohttp import web
@@ -18,6 +19,8 @@ class Supervisor(ThreadedServer):
         self.url = f"http://127.0.0.1:{port}"
         self.broker_service = None
         self.clock_is_synchronised = True
+        # The commands that went through the proxy, by type.
+        self.relayed = Counter()
         self.renew_token()
         self._port, self._house = port, house
 
@@ -77,12 +80,14 @@ class Supervisor(ThreadedServer):
             await core.receive_json()
             await core.send_json({"type": "auth", "access_token": self._house.token})
             await core.receive_json()
-            await asyncio.gather(_forward(addon, core), _forward(core, addon))
+            await asyncio.gather(_forward(addon, core, self.relayed), _forward(core, addon))
         return addon
 
 
-async def _forward(source, target):
+async def _forward(source, target, counts=None):
     async for frame in source:
         if frame.type is aiohttp.WSMsgType.TEXT and not target.closed:
+            if counts is not None:
+                counts[frame.json()["type"]] += 1
             await target.send_str(frame.data)
     await target.close()

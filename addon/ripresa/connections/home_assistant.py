@@ -74,7 +74,10 @@ class HomeAssistant(Protocol):
         on_event: Callable[[Any], None],
         on_refusal: Callable[[Refused], None] | None = None,
     ) -> Cancel:
-        """Subscribe now and at every reconnection. Events from between two connections are lost."""
+        """Subscribe now and at every reconnection. Events from between two connections are lost.
+
+        `message` is read anew for each connection.
+        """
 
 
 async def connection(home: HomeAssistant) -> None:

@@ -37,7 +37,11 @@ class Catalog:
         # Counts changes to the actions. One may come while the list is on its way.
         self._version, self._version_fetched = 1, 0
         self._review: asyncio.Task[None] | None = None
-        self._entity_ids: dict[str, str] | None = None
+        # By registry ID. It may lack those that were made since `_registry_fetched`.
+        self._entity_ids: dict[str, str] = {}
+        self._registry_version, self._registry_fetched = 1, 0
+        # So that those who ask together share one list.
+        self._listing_actions, self._listing_entities = asyncio.Lock(), asyncio.Lock()
         home.on_link(self._link_changed)
         for event_type, on_event in (
             ("service_registered", self._action_came),
@@ -58,28 +62,35 @@ class Catalog:
 
     async def actions(self) -> dict[str, Response]:
         """Every action by name, and whether it gives a response."""
-        while self._version_fetched != (version := self._version):
-            domains = await ask(self._home, {"type": "get_services"})
-            self._version_fetched = version
-            self._actions = {
-                f"{domain}.{name}": _response(description)
-                for domain, actions in domains.items()
-                for name, description in actions.items()
-            }
+        async with self._listing_actions:
+            while self._version_fetched != (version := self._version):
+                domains = await ask(self._home, {"type": "get_services"})
+                self._version_fetched = version
+                self._actions = {
+                    f"{domain}.{name}": _response(description)
+                    for domain, actions in domains.items()
+                    for name, description in actions.items()
+                }
         return self._actions
 
     async def entity_ids(self, names: list[str]) -> list[str]:
         """Turn registry IDs into entity IDs. Raises LookupError for one that names nothing."""
         registry_ids = list(filter(REGISTRY_ID.fullmatch, names))
-        if not registry_ids:
-            return names
-        if self._entity_ids is None:
-            entries = await ask(self._home, {"type": "config/entity_registry/list"})
-            self._entity_ids = {entry["id"]: entry["entity_id"] for entry in entries}
+        if not all(name in self._entity_ids for name in registry_ids):
+            await self._list_entities()
         for name in registry_ids:
             if name not in self._entity_ids:
                 raise LookupError(f"Home Assistant has no entity with the registry ID {name}.")
         return [self._entity_ids.get(name, name) for name in names]
+
+    async def _list_entities(self) -> None:
+        wanted = self._registry_version
+        async with self._listing_entities:
+            if self._registry_fetched < wanted:
+                version = self._registry_version
+                entries = await ask(self._home, {"type": "config/entity_registry/list"})
+                self._entity_ids = {entry["id"]: entry["entity_id"] for entry in entries}
+                self._registry_fetched = version
 
     async def targeted(self, target: Json) -> list[str]:
         """The entities, of every domain, that a target stands for. It may be Refused."""
@@ -90,7 +101,8 @@ class Catalog:
     def _link_changed(self, up: bool) -> None:
         if self._review:
             self._review.cancel()
-        self._entity_ids = None
+        self._entity_ids = {}
+        self._registry_version += 1
         self._version += 1
         if up:
             self._review = asyncio.create_task(self._look(0))
@@ -122,5 +134,10 @@ class Catalog:
         if not self._conclusive:
             await self._look(settling_s)
 
-    def _registry_changed(self, _event: Json) -> None:
-        self._entity_ids = None
+    def _registry_changed(self, event: Json) -> None:
+        change = event["data"]
+        if change["action"] == "remove" or "old_entity_id" in change:
+            self._entity_ids = {}
+        elif change["action"] != "create":
+            return
+        self._registry_version += 1

@@ -1,6 +1,6 @@
 """One websocket to Home Assistant, which reconnects for ever.
 
-Importing this module loads aiohttp, so do it only when Home Assistant is configured.
+It is open for the engine's whole life, and aiohttp's client would add a sixth to its memory.
 """
 
 import asyncio
@@ -9,10 +9,14 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import aiohttp
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.server import broadcast
+from websockets.exceptions import ConnectionClosed
+from websockets.protocol import State
 
 from ripresa.connections.home_assistant import Boot, Cancel, Json, Lost, NotSent, Refused
 
@@ -24,12 +28,15 @@ LAST_RETRY_S = 2.0
 WRONG_TOKEN_RETRY_S = 600.0
 LOGIN_TIMEOUT_S = 30.0
 HEARTBEAT_S = 30.0
+GOODBYE_S = 1.0
 # It hangs up on a larger message, and that would take every other run's commands with it.
 MAX_SENT_BYTES = 4 * 1024 * 1024 - 1024
 MAX_RECEIVED_BYTES = 64 * 1024 * 1024
+LARGE_FRAME_BYTES = 256 * 1024
 # How long it may take from its first state to running, and from there until devices are back.
 LONGEST_START_S = 180.0
 SETTLE_S = 120.0
+_REGISTRY_KEYS = frozenset({"id", "entity_id", "platform", "unique_id", "hidden_by"})
 
 # It has no boot ID, but every state is made anew when it starts, and some never change again.
 BOOT_TEMPLATE = """
@@ -56,7 +63,9 @@ class _Subscription:
 
 def websocket_url(url: str) -> str:
     """From the address that people know, or from Supervisor's proxy, `http://supervisor/core`."""
-    base = url.rstrip("/").removesuffix("/websocket").removesuffix("/api")
+    scheme, _, rest = url.partition(":")
+    base = f"{scheme.lower().replace('http', 'ws')}:{rest}"
+    base = base.rstrip("/").removesuffix("/websocket").removesuffix("/api")
     return f"{base}/websocket" if base.endswith("/core") else f"{base}/api/websocket"
 
 
@@ -67,63 +76,83 @@ def _call_safely(callback: Callable[[Any], None], argument: Any) -> None:
         log.exception("Handling a message from Home Assistant failed")
 
 
+def _registry_gist(found: Json) -> Json:
+    """A large home's registry is 20 MiB as objects, and we need little of each entry."""
+    if found.keys() >= _REGISTRY_KEYS:
+        return {key: found[key] for key in ("id", "entity_id", "platform")}
+    return found
+
+
+def _give_memory_back() -> None:
+    """glibc keeps the room that a large frame took. Other C libraries lack this function."""
+    import ctypes
+
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class _Session:
     """The commands and events of one connection."""
 
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+    def __init__(self, socket: ClientConnection) -> None:
         self.handlers: dict[int, Callable[[Any], None]] = {}
         self._socket = socket
         self._numbers = itertools.count(1)
-        self._outbox: asyncio.Queue[tuple[int, bytes]] = asyncio.Queue()
         self._replies: dict[int, asyncio.Future[Any]] = {}
-        self._last_written = 0
+        self._registry_request: int | None = None
 
     def send(self, message: Json) -> tuple[int, "asyncio.Future[Any]"]:
         number, reply = next(self._numbers), asyncio.get_running_loop().create_future()
         try:
-            frame = json.dumps(
-                message | {"id": number}, ensure_ascii=False, allow_nan=False
-            ).encode()
-            if len(frame) > MAX_SENT_BYTES:
+            text = json.dumps(message | {"id": number}, ensure_ascii=False, allow_nan=False)
+            if len(text.encode()) > MAX_SENT_BYTES:
                 raise ValueError("it is over 4 MiB")
         except (TypeError, ValueError) as error:
             reply.set_exception(
                 Refused("invalid_format", f"Home Assistant cannot take this message: {error}")
             )
-        else:
+            return number, reply
+        if self._socket.state is State.OPEN:
             self._replies[number] = reply
-            self._outbox.put_nowait((number, frame))
+            if message["type"] == "config/entity_registry/list":
+                self._registry_request = number
+            # Unlike `send`, it writes now, and not after whatever else the loop has to do.
+            broadcast([self._socket], text)
+        else:
+            reply.set_exception(NotSent())
         return number, reply
 
-    async def write(self) -> None:
-        while True:
-            number, frame = await self._outbox.get()
-            if self._replies[number].cancelled():
-                del self._replies[number]
-            else:
-                self._last_written = number
-                await self._socket.send_frame(frame, aiohttp.WSMsgType.TEXT)
-
     async def read(self) -> None:
-        async for frame in self._socket:
-            if frame.type is not aiohttp.WSMsgType.TEXT:
-                break
-            message = json.loads(frame.data)
-            if message["type"] == "event":
-                if handler := self.handlers.get(message["id"]):
-                    _call_safely(handler, message["event"])
-            elif (reply := self._replies.pop(message["id"], None)) and not reply.done():
-                if error := message.get("error"):
-                    key = error.get("translation_key")
-                    reply.set_exception(Refused(error["code"], error["message"], key))
-                else:
-                    reply.set_result(message.get("result"))
-        raise ConnectionError("the connection was closed")
+        try:
+            while True:
+                # In no variable, which would keep a large frame until the next one comes.
+                self._receive_frame(await self._socket.recv())
+        except ConnectionClosed:
+            raise ConnectionError("the connection was closed") from None
+
+    def _receive_frame(self, frame: str | bytes) -> None:
+        if len(frame) > LARGE_FRAME_BYTES:
+            asyncio.get_running_loop().call_later(1, _give_memory_back)
+        shrink = _registry_gist if self._registry_request in self._replies else None
+        messages = json.loads(frame, object_hook=shrink)
+        for message in messages if isinstance(messages, list) else [messages]:
+            self._receive(message)
+
+    def _receive(self, message: Json) -> None:
+        if message["type"] == "event":
+            if handler := self.handlers.get(message["id"]):
+                _call_safely(handler, message["event"])
+        elif (reply := self._replies.pop(message["id"], None)) and not reply.done():
+            if error := message.get("error"):
+                key = error.get("translation_key")
+                reply.set_exception(Refused(error["code"], error["message"], key))
+            else:
+                reply.set_result(message.get("result"))
 
     def end(self) -> None:
-        for number, reply in self._replies.items():
+        for reply in self._replies.values():
             if not reply.done():
-                reply.set_exception(Lost() if number <= self._last_written else NotSent())
+                reply.set_exception(Lost())
 
 
 class HomeAssistantSocket:
@@ -207,43 +236,48 @@ class HomeAssistantSocket:
         reply.add_done_callback(unsubscribe)
 
     async def run(self) -> None:
-        async with aiohttp.ClientSession() as http:
-            while True:
-                try:
-                    await self._connect(http)
-                except WrongToken:
-                    self._complain(
-                        f"Home Assistant at {self._url} refused the token. Create a long-lived "
-                        "access token in an administrator's profile, under Security, and set "
-                        "RIPRESA_HOME_ASSISTANT_TOKEN to it",
-                        logging.ERROR,
-                    )
-                    await asyncio.sleep(WRONG_TOKEN_RETRY_S)
-                except Exception as error:
-                    reason = str(error) or type(error).__name__
-                    if self.problem is None:
-                        self._complain(f"Waiting for Home Assistant at {self._url}: {reason}")
-                    await asyncio.sleep(self._retry_s)
-                    self._retry_s = min(self._retry_s * 2, LAST_RETRY_S)
+        while True:
+            try:
+                await self._connect()
+            except WrongToken:
+                self._complain(
+                    f"Home Assistant at {self._url} refused the token. Create a long-lived "
+                    "access token in an administrator's profile, under Security, and set "
+                    "RIPRESA_HOME_ASSISTANT_TOKEN to it",
+                    logging.ERROR,
+                )
+                await asyncio.sleep(WRONG_TOKEN_RETRY_S)
+            except Exception as error:
+                reason = str(error) or type(error).__name__
+                if self.problem is None:
+                    self._complain(f"Waiting for Home Assistant at {self._url}: {reason}")
+                await asyncio.sleep(self._retry_s)
+                self._retry_s = min(self._retry_s * 2, LAST_RETRY_S)
 
     def _complain(self, problem: str, level: int = logging.WARNING) -> None:
         if problem != self.problem:
             log.log(level, "%s", problem)
         self.problem = problem
 
-    async def _connect(self, http: aiohttp.ClientSession) -> None:
-        async with asyncio.timeout(LOGIN_TIMEOUT_S):
-            socket = await http.ws_connect(
-                websocket_url(self._url), heartbeat=HEARTBEAT_S, max_msg_size=MAX_RECEIVED_BYTES
-            )
-        async with socket:
+    async def _connect(self) -> None:
+        async with connect(
+            websocket_url(self._url),
+            compression=None,
+            # One named in the environment would see the token.
+            proxy=None,
+            open_timeout=LOGIN_TIMEOUT_S,
+            ping_interval=HEARTBEAT_S,
+            ping_timeout=HEARTBEAT_S / 2,
+            close_timeout=GOODBYE_S,
+            max_size=MAX_RECEIVED_BYTES,
+        ) as socket:
             async with asyncio.timeout(LOGIN_TIMEOUT_S):
-                await socket.receive_json()
-                await socket.send_json({"type": "auth", "access_token": self._token})
-                if (await socket.receive_json())["type"] == "auth_invalid":
+                await socket.recv()
+                await socket.send(json.dumps({"type": "auth", "access_token": self._token}))
+                if json.loads(await socket.recv())["type"] == "auth_invalid":
                     raise WrongToken
             session = _Session(socket)
-            jobs = (session.read(), session.write(), self._follow_config(session))
+            jobs = (session.read(), self._follow_config(session))
             tasks = [asyncio.create_task(job) for job in jobs]
             try:
                 # Not `gather`, which swallows a cancellation that meets a failure.
@@ -260,6 +294,8 @@ class HomeAssistantSocket:
 
     async def _follow_config(self, session: _Session) -> None:
         """Link up once it runs. Supervisor's proxy accepts the login before it even connects."""
+        # Changes that happen together then come in one frame.
+        await session.send({"type": "supported_features", "features": {"coalesce_messages": 1}})[1]
         changed = asyncio.Event()
         number, subscribed = session.send(
             {"type": "subscribe_events", "event_type": "core_config_updated"}

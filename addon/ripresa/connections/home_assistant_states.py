@@ -98,7 +98,7 @@ Listener = Callable[[Sighting], None]
 class _Batch:
     """The entities of one subscription."""
 
-    entity_ids: list[str]
+    entity_ids: list[str] = field(default_factory=list)
     unsubscribe: Cancel = lambda: None
     has_snapshot: bool = False
     expiry: asyncio.TimerHandle | None = None
@@ -143,6 +143,9 @@ class StateMirror:
         self.on_returning: Callable[[bool], None] = lambda _returning: None
         self._returning: set[str] = set()
         self._entities: dict[str, _Entity] = {}
+        # What is followed while we are not connected shares one subscription, because Home
+        # Assistant runs through all subscriptions at every change of any entity.
+        self._unsent: tuple[_Batch, list[str]] | None = None
         home.on_link(self._link_changed)
 
     @property
@@ -166,14 +169,7 @@ class StateMirror:
         """Tell `listener` how each entity stands, at once if that is known, and then all news."""
         followed, key = list(dict.fromkeys(entity_ids)), object()
         if new := [entity_id for entity_id in followed if entity_id not in self._entities]:
-            batch = _Batch(new)
-            self._entities |= {entity_id: _Entity(batch) for entity_id in new}
-            # One malformed ID would have all refused, and an empty list means every entity.
-            valid = list(filter(ENTITY_ID.fullmatch, new)) or ["none.none"]
-            batch.unsubscribe = self.home.subscribe(
-                {"type": "subscribe_entities", "entity_ids": valid},
-                lambda event: self._receive(batch, event),
-            )
+            self._subscribe(new)
         entities = [self._entities[entity_id] for entity_id in followed]
         for entity in entities:
             entity.listeners[key] = listener
@@ -189,6 +185,21 @@ class StateMirror:
                 batch.expiry = asyncio.get_running_loop().call_later(LINGER_S, self._drop, batch)
 
         return cancel
+
+    def _subscribe(self, entity_ids: list[str]) -> None:
+        unsent = None if self.home.connected else self._unsent
+        # An empty list would mean every entity.
+        batch, asked = unsent or (_Batch(), ["none.none"])
+        batch.entity_ids += entity_ids
+        self._entities |= {entity_id: _Entity(batch) for entity_id in entity_ids}
+        # One malformed ID would have all refused.
+        asked += filter(ENTITY_ID.fullmatch, entity_ids)
+        if unsent is None:
+            batch.unsubscribe = self.home.subscribe(
+                {"type": "subscribe_entities", "entity_ids": asked},
+                lambda event: self._receive(batch, event),
+            )
+        self._unsent = None if self.home.connected else (batch, asked)
 
     async def known(self, entity_ids: Iterable[str]) -> bool:
         """Wait until `get` says how each stands. True if one had to come back from start-up."""
@@ -214,6 +225,8 @@ class StateMirror:
     def _drop(self, batch: _Batch) -> None:
         if not any(self._entities[entity_id].listeners for entity_id in batch.entity_ids):
             batch.unsubscribe()
+            if self._unsent and self._unsent[0] is batch:
+                self._unsent = None
             for entity_id in batch.entity_ids:
                 self._entities.pop(entity_id).stop_waiting()
                 self._note_returning(entity_id, False)
@@ -225,6 +238,7 @@ class StateMirror:
             self.on_returning(not before)
 
     def _link_changed(self, up: bool) -> None:
+        self._unsent = None
         if not up:
             self._returning.clear()
             for entity in self._entities.values():

@@ -1,9 +1,12 @@
 """What the machine's Supervisor knows: where the broker is, and whether the clock is right."""
 
+import asyncio
+import json
 import logging
 import sys
+from contextlib import closing
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from ripresa.logs import hide
 from ripresa.settings import Settings
@@ -63,18 +66,23 @@ def _kernel_clock_is_synchronised() -> bool | None:
 
 async def _get(settings: Settings, path: str) -> dict[str, Any] | None:
     """The answer's data, or None if Supervisor has none to give."""
-    import aiohttp
+    return await asyncio.to_thread(_fetch, settings, path)
 
+
+def _fetch(settings: Settings, path: str) -> dict[str, Any] | None:
+    # Not aiohttp, which would add a sixth to the engine's memory for two requests.
+    from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+    url = urlsplit(settings.supervisor_url)
+    connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    headers = {"Authorization": f"Bearer {settings.supervisor_token}"}
     try:
-        async with aiohttp.request(
-            "GET",
-            f"{settings.supervisor_url}/{path}",
-            headers={"Authorization": f"Bearer {settings.supervisor_token}"},
-            timeout=aiohttp.ClientTimeout(total=_REQUEST_TIMEOUT_S),
-        ) as response:
+        with closing(connect(url.netloc, timeout=_REQUEST_TIMEOUT_S)) as connection:
+            connection.request("GET", f"{url.path}/{path}", headers=headers)
+            response = connection.getresponse()
             if response.status in (401, 403):
                 raise SupervisorError("Supervisor refuses SUPERVISOR_TOKEN. Restart the add-on.")
-            data: dict[str, Any] | None = (await response.json()).get("data")
+            data: dict[str, Any] | None = json.loads(response.read()).get("data")
             return data
-    except (aiohttp.ClientError, TimeoutError, ValueError):
+    except (OSError, HTTPException, ValueError):
         raise SupervisorError(f"Supervisor does not answer at {settings.supervisor_url}.") from None

@@ -11,6 +11,7 @@ from ripresa.engine.errors import BudgetError, Failure, Needed, Refusal, StepErr
 from ripresa.engine.plan import OPENING, Plan
 from ripresa.engine.run import HELD, OCCUPYING, Frame, Lateness, Run, Status
 from ripresa.engine.world import World
+from ripresa.language.conditions import StateOf
 from ripresa.language.errors import InputError, suggestion
 from ripresa.language.fields import check_input
 from ripresa.language.values import TemplateError
@@ -28,6 +29,8 @@ class Start:
     late: Lateness = field(default_factory=Lateness)
     # What started it, for the history: "command", "cron", a parent's ID.
     source: str = "command"
+    # The home as it was at the trigger, or later. It may spare the conditions a round trip.
+    states: StateOf | None = None
 
 
 @dataclass(slots=True)
@@ -78,7 +81,7 @@ def prepare(
         cursor.state = {"keyless": True}
     try:
         cursor.assign(check_input(plan.flow, request.input))
-        if not _open(cursor):
+        if not _open(cursor, request.states):
             raise Refusal("not_allowed", f"The conditions of '{run.flow}' do not hold.")
     except Needed as need:
         # What cannot be known now is evaluated by the run itself, as its first step.
@@ -98,7 +101,7 @@ def _duplicate(world: World, key: str | None, digest: str) -> Duplicate | None:
     return Duplicate(owner[0], owner[1], owner[2] != digest) if owner else None
 
 
-def _open(cursor: Cursor) -> bool:
+def _open(cursor: Cursor, states: StateOf | None = None) -> bool:
     """Evaluates the flow's variables, conditions and key. False if the conditions do not hold."""
     run, flow = cursor.run, cursor.plan.flow
     values: dict[str, Any] = {}
@@ -106,7 +109,8 @@ def _open(cursor: Cursor) -> bool:
     for name, value in (*flow.trigger_variables.items(), *flow.variables.items()):
         if name not in given:
             values[name] = cursor.render(value, values)
-    if flow.conditions and not cursor.test(flow.conditions, values):
+    conditions = flow.conditions
+    if conditions and not cursor.test(conditions.given(states) if states else conditions, values):
         return False
     key = run.key
     if key is None and flow.idempotency_key and not cursor.state:

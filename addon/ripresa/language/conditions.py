@@ -4,7 +4,7 @@ The canonical form is a template, a boolean, or a mapping with a `condition` key
 may it also be a list, all of which must hold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ripresa.language.errors import Mistake, brief, refuse_unknown_keys, suggestion
@@ -14,6 +14,8 @@ from ripresa.language.templates import is_template
 GROUPS = ("and", "or", "not")
 # The conditions that we evaluate, each with its own key. Home Assistant judges all others.
 OWN_KEYS = {"template": "value_template", "trigger": "id", **dict.fromkeys(GROUPS, "conditions")}
+# Gives an entity's state, or None if that is not known.
+StateOf = Callable[[str], str | None]
 
 
 def normalise_conditions(raw: Any) -> Any:
@@ -81,6 +83,35 @@ def mappings(condition: Any) -> Iterator[dict[str, Any]]:
             yield part
             if part["condition"] in GROUPS:
                 yield from mappings(part["conditions"])
+
+
+def is_plain_state(part: dict[str, Any]) -> bool:
+    """It only compares states with fixed texts. To Home Assistant, `input_text.x` is not one."""
+    names, wanted = as_list(part.get("entity_id")), as_list(part.get("state"))
+    return (
+        part["condition"] == "state"
+        and part.keys() <= {"condition", "alias", "entity_id", "state", "match"}
+        and part.get("match", "all") in ("all", "any")
+        and bool(names and wanted)
+        and all(isinstance(text, str) for text in (*names, *wanted))
+        and not any(text.startswith("input_") or is_template(text) for text in wanted)
+    )
+
+
+def with_states(condition: Any, state_of: StateOf) -> Any:
+    """With a boolean in place of each plain `state` condition whose entities are all known."""
+    if isinstance(condition, list):
+        return [with_states(part, state_of) for part in condition]
+    if not isinstance(condition, dict):
+        return condition
+    if condition["condition"] in GROUPS:
+        return {**condition, "conditions": with_states(condition["conditions"], state_of)}
+    if is_plain_state(condition):
+        states = [state_of(name) for name in as_list(condition["entity_id"])]
+        if None not in states:
+            match = any if condition.get("match") == "any" else all
+            return match(state in as_list(condition["state"]) for state in states)
+    return condition
 
 
 def in_full(condition: Any, prelude: str) -> dict[str, Any]:

@@ -221,6 +221,22 @@ class Condition(Value):
             each.is_local for each in self._templates.values()
         )
 
+    @property
+    def compared_entities(self) -> list[str]:
+        """Those whose states, if `given`, leave nothing to ask Home Assistant. Else none."""
+        names: list[str] = []
+
+        def note(name: str) -> str:
+            names.append(name)
+            return ""
+
+        return names if self.given(note).is_local else []
+
+    def given(self, state_of: conditions.StateOf) -> "Condition":
+        """A local condition with the same result, if these states are enough. Else itself."""
+        decided = Condition(conditions.with_states(self._source, state_of))
+        return decided if decided.is_local else self
+
     def render(self, variables: Variables, context: Context) -> bool:
         return self._test(self._source, variables, context) is not False
 

@@ -13,6 +13,7 @@ from ripresa.engine.cursor import HOME_ASSISTANT
 from ripresa.engine.errors import StepError
 from ripresa.engine.steps import home_assistant as steps
 from ripresa.runtime.home_watchers.base import Home, Outage
+from ripresa.runtime.home_watchers.start_conditions import StartConditions
 from ripresa.runtime.home_watchers.watchers import watch_condition, watch_trigger
 from ripresa.runtime.runtime import Runtime
 
@@ -26,6 +27,7 @@ def attach(runtime: Runtime, link: HomeAssistant) -> Home:
     remote, catalog = HomeAssistantRemote(mirror), Catalog(mirror)
     outage = Outage(runtime.boot.last_seen or around.wall())
     home = Home(mirror, remote, catalog, runtime.context, outage)
+    start_conditions = StartConditions(mirror, runtime.store)
 
     async def response_of(action: str) -> str:
         return (await catalog.actions()).get(action, "none")
@@ -40,6 +42,7 @@ def attach(runtime: Runtime, link: HomeAssistant) -> Home:
 
     around.links[HOME_ASSISTANT] = False
     around.remote = remote
+    around.states_at = start_conditions.states_at
     around.drivers[HOME_ASSISTANT] = HomeAssistantDriver(mirror, remote, runtime.context)
     around.watchers["*"] = partial(watch_trigger, home)
     around.watchers["condition"] = partial(watch_condition, home)
@@ -50,6 +53,7 @@ def attach(runtime: Runtime, link: HomeAssistant) -> Home:
     }
     around.fingerprints[steps.ACTION_PIN] = lambda name: _PRESENCE[catalog.has_action(name)]
     around.fingerprints[HOME_ASSISTANT] = lambda _: link.user_id
+    runtime.flows.listeners.append(start_conditions.flows_changed)
     catalog.on_actions_changed = runtime.flows.review
     mirror.on_returning = returning_changed
     link.on_link(link_changed)

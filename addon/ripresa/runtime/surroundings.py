@@ -9,6 +9,7 @@ from typing import Any
 
 from ripresa.effects.driver import Driver
 from ripresa.engine.world import Policy
+from ripresa.language.conditions import StateOf
 from ripresa.language.values import Remote
 
 Cancel = Callable[[], None]
@@ -70,6 +71,8 @@ class Surroundings:
     # Whether each connection that is set up is up. Change it with `Runtime.set_link`.
     links: dict[str, bool] = field(default_factory=dict)
     remote: Remote | None = None
+    # Takes a trigger's data. Gives the home's states, if we have them as of that trigger.
+    states_at: Callable[[dict[str, Any]], StateOf | None] = lambda _: None
     # What answers `Cursor.ask`, by kind. An exception is raised in the step.
     answerers: dict[str, Callable[[Any], Awaitable[Any]]] = field(default_factory=dict)
     # By trigger kind. "*" takes the other triggers, and "condition" Home Assistant's conditions.

@@ -104,6 +104,7 @@ class Starter:
         try:
             request = starting.Start(self.flow, _input(firing, world, answers), late=late)
             request.source = kind
+            request.states = self._runtime.around.states_at(firing.data)
             run = starting.start(world, request, answers)
         except TemplateError as error:
             return Refusal("invalid_input", f"In the trigger's variables: {error}")
