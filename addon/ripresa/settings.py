@@ -1,27 +1,28 @@
-"""Every setting, read from flags, then `RIPRESA_*` variables, then the add-on's options.json."""
+"""Every setting, and what it may be."""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-VARIABLE_PREFIX = "RIPRESA_"
-OPTIONS_FILE = "options.json"
+from ripresa.setting_sources import (
+    Address,
+    Given,
+    SettingsError,
+    as_address,
+    as_folder,
+    given_settings,
+    nearest,
+    variable_of,
+)
 
-
-class SettingsError(Exception):
-    """One line that names the setting and says what to do. It never quotes a secret."""
-
-
-class Address(NamedTuple):
-    host: str
-    port: int
+__all__ = ["Address", "DailyBudget", "Settings", "SettingsError", "load_settings", "variable_of"]
 
 
 def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
@@ -51,15 +52,6 @@ def _http_url(text: str) -> str:
 def _speech_url(text: str) -> str:
     url = text if "://" in text else f"tcp://{text}"
     return _url(url, ("tcp", "http", "https"), "tcp://core-whisper:10300")
-
-
-def _address(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    host, _, port = value.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise ValueError("write it like 127.0.0.1:8099")
-    return Address(host.strip("[]"), int(port))
 
 
 def _prefix(text: str) -> str:
@@ -111,7 +103,7 @@ def _lowered(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]
+Folder = Annotated[Path, AfterValidator(as_folder)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 Token = Annotated[str, AfterValidator(_token)]
 
@@ -140,7 +132,7 @@ class Settings(BaseModel):
         default=None, description="Home Assistant's URL. Needs RIPRESA_HOME_ASSISTANT_TOKEN."
     )
     home_assistant_token: Token | None = Field(default=None, repr=False)
-    listen: Annotated[Address, BeforeValidator(_address)] = Field(
+    listen: Annotated[Address, BeforeValidator(as_address)] = Field(
         default=Address("127.0.0.1", 8099), description="Address to serve on.  [127.0.0.1:8099]"
     )
     file_roots: Annotated[tuple[Folder, ...], BeforeValidator(_listed)] = Field(
@@ -196,22 +188,11 @@ class Settings(BaseModel):
         return [secret for secret in [password, unquote(password), *tokens, *keys] if secret]
 
 
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def variable_of(name: str) -> str:
-    return VARIABLE_PREFIX + name.upper()
-
-
 def load_settings(
     flags: Mapping[str, Any] | None = None, environment: Mapping[str, str] = os.environ
 ) -> Settings:
     """Raises SettingsError. options.json is looked for in the data folder."""
-    given = _from_environment(environment) | _from_flags(flags or {})
-    shared_data = Path(environment.get("XDG_DATA_HOME") or "~/.local/share")
-    given.setdefault("data", _Given(shared_data / "ripresa", "the default"))
-    given = _from_options(Path(os.path.expanduser(given["data"].value), OPTIONS_FILE)) | given
+    given = given_settings(Settings.model_fields, flags or {}, environment)
     try:
         settings = Settings.model_validate({name: item.value for name, item in given.items()})
     except ValidationError as error:
@@ -238,62 +219,13 @@ def _with_addon_defaults(settings: Settings) -> Settings:
     return settings.model_copy(update=update)
 
 
-class _Given(NamedTuple):
-    value: Any
-    source: str
-
-
-def _filled(items: Iterable[tuple[str, Any, str]]) -> dict[str, _Given]:
-    """A blank is no setting: forms and Compose files leave them for what was not filled in."""
-    given = {}
-    for name, value, source in items:
-        trimmed = value.strip() if isinstance(value, str) else value
-        if trimmed is not None and trimmed != "":
-            given[name] = _Given(trimmed, source)
-    return given
-
-
-def _from_flags(flags: Mapping[str, Any]) -> dict[str, _Given]:
-    return _filled((name, value, flag_of(name)) for name, value in flags.items())
-
-
-def _from_environment(environment: Mapping[str, str]) -> dict[str, _Given]:
-    names = {"SUPERVISOR_TOKEN": "supervisor_token"}
-    names |= {variable_of(name): name for name in Settings.model_fields}
-    for variable in environment:
-        # Other programs may use the prefix too, so only a near miss is taken for a typing error.
-        if variable.startswith(VARIABLE_PREFIX) and variable not in names:
-            typed = variable.removeprefix(VARIABLE_PREFIX).lower()
-            if meant := _nearest(typed, Settings.model_fields, likeness=0.85):
-                raise SettingsError(f"No setting {variable}. Did you mean {variable_of(meant)}?")
-    return _filled((name, environment.get(variable), variable) for variable, name in names.items())
-
-
-def _from_options(path: Path) -> dict[str, _Given]:
-    try:
-        options = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"Cannot read the settings in {path}: {error}") from None
-    if not isinstance(options, dict):
-        raise SettingsError(f'{path} must hold one JSON object, like {{"prefix": "ripresa"}}.')
-    return _filled((name, value, OPTIONS_FILE) for name, value in options.items())
-
-
-def _nearest(typed: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(typed, list(names), 1, likeness)), None)
-
-
-def _explain(error: ValidationError, given: Mapping[str, _Given]) -> SettingsError:
+def _explain(error: ValidationError, given: Mapping[str, Given]) -> SettingsError:
     problem = error.errors()[0]
     path = [part for part in problem["loc"] if isinstance(part, str)]
     name, source = ".".join(path), given[path[0]].source
     if problem["type"] == "extra_forbidden":
-        meant = _nearest(path[-1].lower(), (DailyBudget if path[1:] else Settings).model_fields)
+        meant = nearest(path[-1].lower(), (DailyBudget if path[1:] else Settings).model_fields)
         hint = f" Did you mean {meant!r}?" if meant else ""
         return SettingsError(f"No setting {name!r} (from {source}).{hint}")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return SettingsError(f"Setting {name} (from {source}) is wrong: {reason}.")
+    return given[path[0]].wrong(name, reason)

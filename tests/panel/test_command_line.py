@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from click.testing import CliRunner
@@ -25,10 +27,7 @@ sequence:
 
 
 @pytest.fixture
-def cli(engine, monkeypatch):
-    # The commands set up logging for a process of their own.
-    monkeypatch.setattr("ripresa.cli.options.set_up_logging", lambda _level: None)
-
+def cli(engine):
     def run(*arguments, code=0, **environment):
         result = CliRunner().invoke(
             main,
@@ -93,6 +92,51 @@ def test_a_run_is_operated_from_start_to_export(engine, api, cli):
 def test_with_no_engine_there_is_one_clear_line(cli):
     [line] = cli("runs", code=3).splitlines()
     assert "ripresa serve" in line
+
+
+def test_a_wrong_address_is_named_with_where_it_came_from(cli):
+    said = cli("runs", code=2, RIPRESA_LISTEN="nowhere")
+    assert "Setting listen (from RIPRESA_LISTEN) is wrong" in said
+
+
+def test_whoever_took_the_port_of_a_dead_engine_never_sees_the_token(engine, api, cli):
+    heard = []
+
+    class Stranger(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            heard.append(f"{self.path} {self.headers}")
+            self.send_response(200)
+            self.send_header("Content-Length", "2")
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+        do_POST = do_GET
+
+    engine.start()
+    token = api.token
+    engine.kill()
+    host, _, port = engine.listen.rpartition(":")
+    with HTTPServer((host, int(port)), Stranger) as stranger:
+        serving = threading.Thread(target=stranger.handle_request)
+        serving.start()
+        said = cli("start", "greet", code=3)
+        serving.join()
+
+    assert "does not know the token" in said
+    [request] = heard
+    assert token not in request
+
+
+def test_the_everyday_commands_load_no_library_but_click():
+    script = (
+        "import sys; before = set(sys.modules); import ripresa.cli.main as m; "
+        "m.main.get_command(None, 'runs'); print(*set(sys.modules) - before)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    packages = {name.partition(".")[0] for name in loaded}
+    assert packages - sys.stdlib_module_names == {"ripresa", "click"}
 
 
 @pytest.mark.full

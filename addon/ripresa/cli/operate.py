@@ -13,10 +13,8 @@ from click.shell_completion import CompletionItem
 from ripresa.cli import run_text
 from ripresa.cli.engine_client import EngineClient, Refused
 from ripresa.cli.following import FINISHED, follow
-from ripresa.cli.options import with_settings
 from ripresa.cli.run_text import Json, plain
 from ripresa.interfaces.panel.whereabouts import panel_link
-from ripresa.settings import Settings, SettingsError, load_settings
 
 ACTIVE = ("queued", "running", "waiting", "paused", "needs_attention", "quarantined")
 RUN_DID_NOT_COMPLETE = 4
@@ -31,11 +29,12 @@ def _operation(name: str, summary: str | None = None) -> Callable[[Callable[...,
     def register(work: Callable[..., tuple[Any, Callable[[], None]]]) -> None:
         @click.command(name, help=summary)
         @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-        @with_settings("data", "listen")
+        @click.option("--data", metavar="DIR", help="The engine's data folder.")
+        @click.option("--listen", metavar="HOST:PORT", help="Its address.  [from the data folder]")
         @functools.wraps(work)
-        def command(settings: Settings, as_json: bool, **arguments: Any) -> None:
+        def command(data: str | None, listen: str | None, as_json: bool, **arguments: Any) -> None:
             try:
-                result, say = work(EngineClient(settings), **arguments)
+                result, say = work(EngineClient(data, listen), **arguments)
             except Refused as refusal:
                 if not as_json:
                     raise click.ClickException(plain(refusal.message)) from None
@@ -65,9 +64,9 @@ def _completing(offer: Callable[[EngineClient, Json], dict[str, str]]) -> Any:
     """`offer` gives each word with a hint. With no engine there is nothing to offer."""
 
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
-        with suppress(click.ClickException, SettingsError):
-            flags = {name: context.params.get(name) for name in ("data", "listen")}
-            words = offer(EngineClient(load_settings(flags)), context.params)
+        with suppress(click.ClickException):
+            given = context.params
+            words = offer(EngineClient(given.get("data"), given.get("listen")), given)
             return [
                 CompletionItem(word, help=plain(hint))
                 for word, hint in words.items()

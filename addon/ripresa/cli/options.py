@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ripresa.logs import hide, set_up_logging
-from ripresa.settings import Settings, SettingsError, flag_of, load_settings
+from ripresa.setting_sources import flag_of
+from ripresa.settings import Settings, SettingsError, load_settings
 
 _METAVARS = {
     "flows": "DIR",

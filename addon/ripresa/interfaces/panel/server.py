@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from ripresa.engine.errors import Refusal
+from ripresa.interfaces.panel import whereabouts
 from ripresa.interfaces.panel.access import Access
 from ripresa.interfaces.panel.api import Api, Call
 from ripresa.interfaces.panel.backend import Backend
@@ -99,6 +100,9 @@ def _application(backend: Backend, token: str) -> web.Application:
     async def health(_request: web.Request) -> web.Response:
         return _json(backend.health())
 
+    async def proof(request: web.Request) -> web.Response:
+        return web.Response(text=whereabouts.proof(token, request.match_info["challenge"]))
+
     async def page(request: web.Request) -> web.Response:
         # The page holds no data. A browser that is refused still needs it, to offer the token.
         try:
@@ -118,7 +122,12 @@ def _application(backend: Backend, token: str) -> web.Application:
     application = web.Application(client_max_size=MAX_BODY_BYTES)
     application.on_response_prepare.append(_add_headers)
     application.add_routes(
-        [web.get("/health", health), web.get("/", page), web.get("/static/{name}", static)]
+        [
+            web.get("/health", health),
+            web.get("/proof/{challenge:[0-9a-f]{32}}", proof),
+            web.get("/", page),
+            web.get("/static/{name}", static),
+        ]
     )
     for method, path, answer in api.routes():
         application.router.add_route(method, f"/api/{path}", _route(access, answer))

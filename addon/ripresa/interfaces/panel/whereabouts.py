@@ -1,7 +1,7 @@
 """The two files in the data folder by which the command line finds the engine and is let in."""
 
+import hmac
 import os
-import tempfile
 from pathlib import Path
 
 TOKEN_FILE = "token"
@@ -25,6 +25,9 @@ def read(data: Path, name: str) -> str:
 
 def write(data: Path, name: str, text: str) -> None:
     """Whole, and for this user's eyes only. Not synced: the next start makes a lost one again."""
+    # Here, so that the command line does not wait for it.
+    import tempfile
+
     if read(data, name) != text:
         with tempfile.NamedTemporaryFile("w", dir=data, prefix=name, delete=False) as file:
             file.write(f"{text}\n")
@@ -37,6 +40,11 @@ def ensure_token(data: Path) -> str:
     if not token or not token.isprintable():
         write(data, TOKEN_FILE, token := os.urandom(32).hex())
     return token
+
+
+def proof(token: str, challenge: str) -> str:
+    """Shows that one knows the token, and does not give it away."""
+    return hmac.digest(token.encode(), challenge.encode(), "sha256").hex()
 
 
 def panel_link(address: str, token: str) -> str:
