@@ -80,3 +80,20 @@ def test_pages_do_no_more_work_in_a_journal_twenty_times_as_long(home, runs):
     short = instructions()
     multiply(connection, 6000)
     assert instructions() < short * 1.2
+
+
+def test_the_inbox_does_not_look_at_flows_whose_runs_have_all_finished(home, runs):
+    runtime = home.runtime
+    connection = runtime.journal._peewee.connection()
+
+    def statements():
+        made = []
+        connection.set_trace_callback(made.append)
+        runtime.read(lambda world: inbox.view(world, runtime.recovery.view))
+        connection.set_trace_callback(None)
+        return len(made)
+
+    runtime.read(lambda _: multiply(connection, 300))
+    few = statements()
+    connection.execute("UPDATE runs SET flow = id WHERE finished_at IS NOT NULL")
+    assert statements() == few

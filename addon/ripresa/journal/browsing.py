@@ -45,6 +45,9 @@ def _page(number: Any, *, backwards: bool) -> Statement:
 
 _NEWEST, _NEWEST_OF, _NEWEST_WITH = _newest(), _newest(Runs.flow), _newest(Runs.status, Runs.flow)
 _NEXT_FLOW = Statement(lambda: Runs.select(fn.MIN(Runs.flow)).where(Runs.flow > PARAMETER))
+_NEXT_FLOW_WITH = Statement(
+    lambda: Runs.select(fn.MIN(Runs.flow)).where(Runs.status == PARAMETER, Runs.flow > PARAMETER)
+)
 _ERROR = fn.json_extract(Runs.data, SQL("'$.ending.error.message'"))
 _ROW = select(
     (
@@ -85,10 +88,11 @@ def run_row(journal: Journal, run_id: str) -> RunRow | None:
     return RunRow(*row) if row else None
 
 
-def flows_with_runs(journal: Journal) -> Iterator[str]:
+def flows_with_runs(journal: Journal, status: str | None = None) -> Iterator[str]:
     """One seek for each flow, where DISTINCT would read every run."""
+    query = (_NEXT_FLOW_WITH, status) if status else (_NEXT_FLOW,)
     flow = ""
-    while flow := journal.row(_NEXT_FLOW, flow)[0]:
+    while flow := journal.row(*query, flow)[0]:
         yield flow
 
 
@@ -104,8 +108,14 @@ def newest_runs(
     """IDs between `after` and `before`, newest first. No `flows` or `statuses` means any."""
     groups: list[tuple[str, ...]]
     if statuses:
-        named = list(flows_with_runs(journal) if flows is None else flows)
-        query, groups = _NEWEST_WITH, [(status, flow) for status in statuses for flow in named]
+        query, groups = (
+            _NEWEST_WITH,
+            [
+                (status, flow)
+                for status in statuses
+                for flow in (flows_with_runs(journal, status) if flows is None else flows)
+            ],
+        )
     elif flows is None:
         query, groups = _NEWEST, [()]
     else:
