@@ -80,7 +80,7 @@ class Api:
         self._pages = RunPages(backend.runtime)
         self._editor = Editor(backend.runtime.library)
         self._workshop = Workshop(backend)
-        self._redact = backend.runtime.library.secrets.redact
+        self._redact = backend.runtime.library.secrets.redact_view
         self._worker = ThreadPoolExecutor(1, "panel")
 
     def routes(self) -> list[tuple[str, str, Callable[[Call], Awaitable[Any]]]]:
@@ -215,12 +215,13 @@ class Api:
         return reply
 
 
-def _encode_in_pieces(record: Json, redact: Callable[[Any], Any]) -> bytes:
+def _encode_in_pieces(record: Json, redact: Callable[[Any, str], Any]) -> bytes:
     """One call for a long run's whole record would keep the interpreter from every other thread."""
 
-    def encode(value: Any) -> bytes:
+    def encode(value: Any, key: str) -> bytes:
         if isinstance(value, list):
-            return b"[" + b",".join(map(encode, value)) + b"]"
-        return to_json(redact(value), inf_nan_mode="null")
+            return b"[" + b",".join(encode(item, key) for item in value) + b"]"
+        return to_json(redact(value, key), inf_nan_mode="null")
 
-    return b"{" + b",".join(to_json(key) + b":" + encode(record[key]) for key in record) + b"}"
+    members = (to_json(key) + b":" + encode(value, key) for key, value in record.items())
+    return b"{" + b",".join(members) + b"}"
