@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ripresa.engine import compatibility, scope
+from ripresa.engine import edits, scope
 from ripresa.engine.plan import Plan
 from ripresa.engine.run import Question, Run
 from ripresa.engine.steps import write_order
@@ -126,7 +126,7 @@ def allowed_by(world: Transaction, run: Run, question: Question) -> Json:
         step = plan.steps[path]
         if isinstance(step, ApprovalStep) and path.rpartition("/")[0] == frame.block:
             break
-        if compatibility.acts(step) and "/undo/" not in path and "/write/" not in path:
+        if edits.acts(step) and "/undo/" not in path and "/write/" not in path:
             paths.append(path)
     following, answer = f"{frame.block}/{frame.index + 1}", plan.steps[frame.path].response_variable
     # Any step in between may change a variable, so only the very next one is filled in.
