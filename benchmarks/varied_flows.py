@@ -23,7 +23,7 @@ def _quick_step(random, room, depth=0):
     simple = [
         {"variables": {f"share_{number}": f"{{{{ (level * {number} / 7) | round(1) }}}}"}},
         {"variables": {"label": f"{{{{ '{room} ' ~ (level + {number}) | string | upper }}}}"}},
-        {"write": {"topic": f"home/{room}/set", "payload": {"to": number}, "effect": "set"}},
+        {"write": {"topic": f"house/{room}/set", "payload": {"to": number}, "effect": "set"}},
     ]
     if depth or random.random() < 0.6:
         return random.choice(simple)
@@ -64,8 +64,8 @@ def household(number):
     random, room, flow = _start(number)
     triggers = [
         {"trigger": "cron", "cron": f"{number % 60} {number % 24} 29 2 *"},
-        {"trigger": "mqtt", "topic": f"home/{room}/action", "payload": "single"},
-        {"trigger": "mqtt", "topic": f"home/{room}/+"},
+        {"trigger": "mqtt", "topic": f"house/{room}/action", "payload": "single"},
+        {"trigger": "mqtt", "topic": f"house/{room}/+"},
     ]
     makers = random.choices([_quick_step, _device_step], k=random.randint(3, 14))
     return flow | {

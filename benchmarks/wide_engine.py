@@ -19,7 +19,7 @@ ROUNDS = 30
 IDLE_S = 4
 APPROVAL = {"approval": {"message": "Set it to {{ level }}?", "timeout": "1h"}}
 SIGNAL = {"wait_for_signal": {"name": "go", "timeout": "1h"}}
-MESSAGE = {"wait_for_trigger": {"trigger": "mqtt", "topic": "home/+/done"}, "timeout": "1h"}
+MESSAGE = {"wait_for_trigger": {"trigger": "mqtt", "topic": "house/+/done"}, "timeout": "1h"}
 # `ripresa`, but for the minutes that it lets pass before it first prunes.
 PRUNING_AT_ONCE = """
 import runpy
@@ -60,6 +60,11 @@ def _many_flows(remote, count):
     remote.until(lambda: "flows/flow_1/state" in remote.heard)
     row = Row(f"Reloading one of {count} flows, CPU ms")
     yield row, RIPRESA, (remote.cpu_s - before_s) * 1000
+    added = {f"flow_{n}": varied_flows.household(n) for n in range(count, count + count // 5)}
+    remote.write_flows(added)
+    with remote.probing() as worst:
+        remote.until(lambda: all(f"flows/{name}/state" in remote.heard for name in added))
+    yield Row(f"Adding {len(added)} flows at once, slowest reply, ms"), RIPRESA, worst.reply_ms
 
 
 def big_journal(bench):
@@ -217,12 +222,12 @@ def _one_message(remote, count):
     flows = _waiting_flows(MESSAGE)
     remote.write_flows(flows)
     for room in varied_flows.ROOMS:
-        remote.publish(f"home/{room}/done", "long ago", retain=True)
+        remote.publish(f"house/{room}/done", "long ago", retain=True)
     remote.start()
     started_at = time.perf_counter()
     remote.start_runs(flows, count)
     remote.command("status", flow="waits_0")
-    remote.publish("home/hall/done", json.dumps(varied_flows.meter_report(0)))
+    remote.publish("house/hall/done", json.dumps(varied_flows.meter_report(0)))
     row = Row(f"{count:,} runs start, wait for one message and end, ms")
     yield row, RIPRESA, _until_ended_ms(remote, count, started_at)
 

@@ -7,10 +7,10 @@ from workloads import RIPRESA, Row
 
 CHATTER_S = 2
 FLOOD_S = 4
-METER = "home/meter/state"
+METER = "house/meter/state"
 UNANSWERED_WRITE = {
     "write": {
-        "topic": "home/meter/{{ run.id }}/set",
+        "topic": "house/meter/{{ run.id }}/set",
         "payload": {"id": "{{ correlation_id }}"},
         "confirm": {
             "topic": METER,
@@ -52,7 +52,7 @@ def many_triggers(bench):
     for count in both_sizes(bench, 50):
         with remote_for(bench) as remote:
             # One in ten hears the meter, by its name or by a wildcard.
-            topics = [METER, *["home/plug_{}/state"] * 9, "home/+/state", *["home/{}/#"] * 9]
+            topics = [METER, *["house/plug_{}/state"] * 9, "house/+/state", *["house/{}/#"] * 9]
             remote.write_flows(
                 {
                     f"flow_{n}": varied_flows.listening(n, topics[n % len(topics)].format(n))

@@ -128,6 +128,16 @@ def test_a_folder_in_which_nothing_changed_is_only_listed(home, monkeypatch):
     assert looked_at == []
 
 
+def test_many_files_that_change_at_once_are_loaded_a_few_at_a_time(home):
+    home.start()
+    taken = []
+    home.runtime.flows.listeners.append(lambda names: taken.append(len(names)))
+    for number in range(42):
+        home.write_flow(f"flow_{number}", flow(f"{{delay: {number}}}"))
+    home.wait(4)
+    assert (len(home.runtime.store.current), max(taken)) == (42, library.FILES_PER_REFRESH)
+
+
 def fill_journal(home, count):
     """With copies of its finished run, which ended a millisecond apart."""
     journal = home.runtime.journal.connection

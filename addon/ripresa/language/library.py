@@ -18,6 +18,8 @@ _LOGGER = logging.getLogger(__name__)
 SETTLE_S = 0.3
 # Editors and file shares save by deleting and then renaming.
 GONE_AFTER_S = 3.0
+# Once started, no refresh loads more, since the engine does nothing else meanwhile.
+FILES_PER_REFRESH = 5
 # No flow has a slash in its name.
 _SECRETS_KEY = "/secrets"
 _PROFILES_KEY = "/profiles"
@@ -52,11 +54,18 @@ class Library:
         self._loaded: dict[str, Stamp] = {}
         # Changes that were seen and not yet taken, and since when they have stood still.
         self._pending: dict[str, tuple[Stamp, float]] = {}
+        # Flows that the next refreshes are to load, in this order.
+        self._backlog: list[str] = []
 
     @property
     def unsettled(self) -> bool:
         """A change is waiting to be taken, so refresh again soon."""
         return bool(self._pending)
+
+    @property
+    def is_behind(self) -> bool:
+        """More files changed than one refresh loads, so refresh again at once."""
+        return self._reachable and bool(self._backlog)
 
     def remember(self, definition: Definition) -> None:
         """Offer the journal's version of a flow, which stands in while its file does not load."""
@@ -75,7 +84,7 @@ class Library:
             self._reachable = False
             return set()
         self._reachable = True
-        if scan == self._last_scan and not self._pending:
+        if scan == self._last_scan and not self._pending and not self._backlog:
             return set()
         self._last_scan = scan
         found, shared = _sort_out(*scan)
@@ -91,9 +100,15 @@ class Library:
         elif _SECRETS_KEY in due:
             affected = {name for name, each in self.flows.items() if each.secret_names}
             names |= (affected | self.errors.keys()) - self._pending.keys()
-        self._started = True
-        changed |= {name for name in sorted(names) if self._reload(name, found.get(name, ()))}
-        if self._cache:
+        # What was saved just now goes first. A file that is changing again waits.
+        line = dict.fromkeys([*sorted(names), *self._backlog])
+        ready = [name for name in line if name not in self._pending]
+        for name in ready[: FILES_PER_REFRESH if self._started else None]:
+            del line[name]
+            if self._reload(name, found.get(name, ())):
+                changed.add(name)
+        self._started, self._backlog = True, list(line)
+        if self._cache and not self._backlog:
             self._cache.save(self.flows)
         return changed
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 SCAN_EVERY_S = 2.0
 SCAN_AGAIN_S = 0.35
+BACKLOG_GAP_S = 0.02
 
 
 class Flows:
@@ -53,7 +54,8 @@ class Flows:
 
     async def follow(self) -> None:
         while True:
-            await asyncio.sleep(SCAN_AGAIN_S if self._library.unsettled else SCAN_EVERY_S)
+            gap_s = SCAN_AGAIN_S if self._library.unsettled else SCAN_EVERY_S
+            await asyncio.sleep(BACKLOG_GAP_S if self._library.is_behind else gap_s)
             self.refresh()
 
     def refresh(self) -> None:
