@@ -1,121 +1,112 @@
-"""How long the panel's pages take in a journal of 100,000 finished runs.
+"""The panel's API, at a usual size and at ten times that."""
 
-    PYTHONPATH=tests python benchmarks/panel.py
-
-It is the real `ripresa serve`. Fifty flows run once each, and their runs are then copied. A
-request is timed from connecting over loopback to its last byte. A start is timed from its MQTT
-command to its reply, alone and then while a client asks for all of the pages without a pause.
-"""
-
-import sqlite3
 import statistics
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
 
+import varied_flows
+from remote import both_sizes, remote_for
 from rig.api import Api
-from rig.engine import Engine
-from rig.many_runs import multiply
-from rig.mosquitto import Mosquitto
+from rig.many_runs import grow
+from workloads import RIPRESA, Row
 
-RUNS = 100_000
-FLOWS = 50
-QUESTIONS = 25
-ROUNDS = 20
-WRITE = "{write: {topic: lamp/set, payload: 'ON', effect: set}}"
+ROUNDS = 15
+KINDS = 50
+APPROVAL = {"approval": {"message": "Set it to {{ level }}?", "timeout": "1h"}}
 
 
-def fill(engine):
-    for number in range(FLOWS):
-        ending = ", {stop: Jammed, error: true}" if number % 10 == 0 else ""
-        engine.write_flow(f"flow_{number}", f"sequence: [{WRITE}{ending}]")
-    engine.write_flow("ask", f"mode: parallel\nmax: 1000\nsequence: [{{approval: Now?}}, {WRITE}]")
-    engine.environment["RIPRESA_KEEP_RUNS"] = str(2 * RUNS)
-    engine.start()
-    for number in range(FLOWS):
-        engine.wait_for_run(
-            engine.dispatch(f"flow_{number}"), "completed" if number % 10 else "failed"
-        )
-    engine.stop()
-    with closing(sqlite3.connect(engine.data / "journal.db", isolation_level=None)) as journal:
-        multiply(journal, RUNS)
-        # Runs that ended within the hour would all be published again at the start.
-        journal.execute("UPDATE runs SET finished_at = finished_at - 86400")
-    engine.start()
-    for _ in range(QUESTIONS):
-        engine.dispatch("ask")
+def request_ms(api, path, body=None):
+    """From connecting over loopback to the last byte."""
+    began = time.perf_counter()
+    answer = api(path, body)
+    assert answer.status == 200, answer.text
+    return (time.perf_counter() - began) * 1000
 
 
-def times_ms(work, rounds=ROUNDS):
-    taken = []
-    for _ in range(rounds):
-        began = time.perf_counter()
-        work()
-        taken.append((time.perf_counter() - began) * 1000)
-    return f"{statistics.median(taken):8.1f} {max(taken):8.1f}"
+def _pages(api, among, pages):
+    for name, request in pages.items():
+        times_ms = [request_ms(api, *request) for _ in range(ROUNDS)]
+        yield Row(f"Panel, {among}: {name}, ms"), RIPRESA, statistics.median(times_ms)
 
 
-def measure(engine):
-    api, middle = Api(engine), f"{RUNS // 2:026}"
+def _start_with_runs(remote, flows, count):
+    """Each flow runs once, and those runs are copied until there are `count`."""
+    remote.write_flows(flows)
+    remote.start()
+    remote.start_runs(flows, len(flows), ["completed", "failed"])
+    remote.engine.stop()
+    grow(remote.engine.data / "journal.db", count)
+    remote.engine.environment = remote.engine.environment | {"RIPRESA_KEEP_RUNS": str(2 * count)}
+    remote.start()
+    return Api(remote.engine)
 
-    def ask(path, body=None):
-        assert api(path, body).status == 200
 
-    print(f"{'':28}  median  slowest (ms)")
-    print(f"{'Loading the server, once':28}{times_ms(lambda: ask('session'), 1)}")
-    pages = [
-        ("Inbox", "inbox"),
-        ("Runs", "runs"),
-        ("Runs, 1,000 pages back", f"runs?before={middle}"),
-        ("Runs, by status", "runs?status=completed,failed,cancelled"),
-        ("Search, every flow matches", "runs?text=flow"),
-        ("Search, nothing matches", "runs?text=nothing"),
-        ("A run", f"runs/{middle}"),
-        ("Export", f"runs/{middle}/export"),
-        ("Flows", "flows"),
-        ("A flow", "flows/open", {"flow": "flow_7"}),
-    ]
-    for name, *request in pages:
-        print(f"{name:28}{times_ms(lambda request=request: ask(*request))}")
+def _finishing(count):
+    return {f"flow_{number}": varied_flows.finishing(number) for number in range(count)}
 
-    def start():
-        engine.dispatch("ask")
+
+def _many_runs(remote, count):
+    api = _start_with_runs(remote, _finishing(KINDS), count)
+    yield Row("Panel: the first request, which loads it, ms"), RIPRESA, request_ms(api, "session")
+    middle = f"{count // 2:026}"
+    pages = {
+        "inbox": ["inbox"],
+        "runs, halfway back": [f"runs?before={middle}"],
+        "runs by status": ["runs?status=completed,failed,cancelled"],
+        "a search that every flow matches": ["runs?text=flow"],
+        "a run": [f"runs/{middle}"],
+        "flows": ["flows"],
+    }
+    yield from _pages(api, f"{count:,} runs", pages)
 
     def browse():
         while not enough.is_set():
-            for _, *request in pages:
-                ask(*request)
+            for request in pages.values():
+                request_ms(api, *request)
 
-    print(f"{'A start, alone':28}{times_ms(start)}")
     enough = threading.Event()
     with ThreadPoolExecutor() as pool:
         browsing = pool.submit(browse)
         try:
-            print(f"{'A start, beside the pages':28}{times_ms(start)}")
+            times_ms = [remote.command_ms("dispatch", flow="flow_1") for _ in range(10 * ROUNDS)]
         finally:
             enough.set()
         browsing.result()
-    command = [sys.executable, "-m", "ripresa", "runs", f"--data={engine.data}"]
-    whole = times_ms(lambda: subprocess.run(command, check=True, capture_output=True), 5)
-    print(f"{'`ripresa runs`, the process':28}{whole}")
+    row = Row(f"Panel, {count:,} runs: a dispatch beside ceaseless browsing, ms")
+    yield row, RIPRESA, statistics.median(times_ms)
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "broker").mkdir()
-        with Mosquitto(Path(folder) / "broker") as broker:
-            engine = Engine(folder, broker)
-            try:
-                fill(engine)
-                measure(engine)
-            finally:
-                engine.kill()
+def _many_flows(remote, count):
+    api = _start_with_runs(remote, _finishing(count), 10 * count)
+    pages = {
+        "inbox": ["inbox"],
+        "runs by status": ["runs?status=completed,failed,cancelled"],
+        "a search that every flow matches": ["runs?text=flow"],
+        "flows": ["flows"],
+        "a flow": ["flows/open", {"flow": "flow_3"}],
+    }
+    yield from _pages(api, f"{count} flows", pages)
 
 
-if __name__ == "__main__":
-    main()
+def _many_approvals(remote, count):
+    flows = {f"asks_{number}": varied_flows.waiting(number, APPROVAL) for number in range(KINDS)}
+    remote.write_flows(flows)
+    remote.start()
+    remote.start_runs(flows, count)
+    pages = {
+        "inbox": ["inbox"],
+        "unfinished runs": ["runs?status=waiting,running"],
+        "news": ["changes"],
+    }
+    yield from _pages(Api(remote.engine), f"{count:,} pending approvals", pages)
+
+
+def panel(bench):
+    for measure, usual in [(_many_runs, 10_000), (_many_flows, 50), (_many_approvals, 200)]:
+        for count in both_sizes(bench, usual):
+            with remote_for(bench) as remote:
+                yield from measure(remote, count)
+
+
+WORKLOADS = {"panel": panel}

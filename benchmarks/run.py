@@ -10,15 +10,21 @@ from pathlib import Path
 import click
 
 import copy_speed
+import home_assistant
 import long_runs
+import panel
 import python_actions
 import wide_engine
+import wide_tools
 import workloads
 from report import figure, report
 from rig.mosquitto import version as mosquitto_version
 from workloads import FULL, QUICK, Bench
 
-MODULES = [workloads, wide_engine, long_runs, python_actions, copy_speed]
+MODULES = [
+    *(workloads, home_assistant, wide_engine, panel, wide_tools),
+    *(long_runs, python_actions, copy_speed),
+]
 WORKLOADS = {name: workload for module in MODULES for name, workload in module.WORKLOADS.items()}
 
 
