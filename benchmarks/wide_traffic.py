@@ -51,16 +51,20 @@ def chatty_topic(bench):
 def many_triggers(bench):
     for count in both_sizes(bench, 50):
         with remote_for(bench) as remote:
-            # One in ten hears the meter, by its name or by a wildcard.
-            topics = [METER, *["house/plug_{}/state"] * 9, "house/+/state", *["house/{}/#"] * 9]
-            remote.write_flows(
-                {
-                    f"flow_{n}": varied_flows.listening(n, topics[n % len(topics)].format(n))
-                    for n in range(count)
-                }
-            )
-            remote.start()
-            yield from _chatter(remote, f"Messages to a tenth of {count} triggers", 100)
+            yield from _many_triggers(remote, count)
+
+
+def _many_triggers(remote, count):
+    # One in ten hears the meter, by its name or by a wildcard.
+    topics = [METER, *["house/plug_{}/state"] * 9, "house/+/state", *["house/{}/#"] * 9]
+    remote.write_flows(
+        {
+            f"flow_{n}": varied_flows.listening(n, topics[n % len(topics)].format(n))
+            for n in range(count)
+        }
+    )
+    remote.start()
+    yield from _chatter(remote, f"Messages to a tenth of {count} triggers", 100)
 
 
 def flood(bench):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from rig.steps import ASK, flow, say
+from ripresa.interfaces.mqtt.commands import BACKLOG_S
 from ripresa.interfaces.mqtt.triggers import attach_triggers
 from ripresa.runtime import drops, intake, line
 
@@ -128,3 +129,20 @@ def test_a_flood_of_unknown_flows_makes_few_events(home, monkeypatch):
     *singly, summary = home.sent("ripresa/events")
     assert len(singly) == 5 + drops.TOLD_SINGLY
     assert "85 more starts were dropped" in summary
+
+
+def test_an_outage_is_not_over_while_its_commands_wait_in_line(home, monkeypatch):
+    monkeypatch.setattr(line, "CONGESTION_PAUSE_S", 1)
+    home.flow("feed", flow("{write: {topic: home/feeder/set, payload: '1', effect: once}}"))
+    home.start()
+    home.kill()
+    send(home, *[START] * 100, ("ripresa/flows/feed/dispatch", ""))
+    home.wait(3600)
+    home.plugs.append(lambda runtime, _: setattr(runtime.intake, "is_congested", lambda: True))
+    home.start()
+    home.wait(BACKLOG_S)
+    assert len(home.sent("log")) < 100
+    home.plugs.pop()
+    home.restart()
+    home.wait(1)
+    assert (home.sent("home/feeder/set"), home.retained("attention")["count"]) == ([], 1)

@@ -82,6 +82,10 @@ class Intake:
         else:
             self._commands.join(self._work(apply, done, {}, refusable=True), _manner_of(command))
 
+    def after_commands(self, callback: Callable[[], None]) -> None:
+        """Once those that wait now have had their turn."""
+        self._commands.join(Work(lambda _: None, lambda _: callback(), refusable=True))
+
     @property
     def takes_firings(self) -> bool:
         return self._loop.backlog + len(self._firings) < MAX_BACKLOG

@@ -50,11 +50,20 @@ class CommandTopics:
     def _on_link(self, up: bool) -> None:
         if self._catching_up:
             self._catching_up.cancel()
+            self._catching_up = None
         if up:
-            self._catching_up = self._asyncio.call_later(BACKLOG_S, self._note_deafness, False)
+            self._catching_up = self._asyncio.call_later(BACKLOG_S, self._end_outage)
         elif not self._is_deaf:
             self.deaf_since = self._runtime.around.wall()
             self._note_deafness(True)
+
+    def _end_outage(self) -> None:
+        def unless_lost_again() -> None:
+            if self._catching_up is catching_up:
+                self._note_deafness(False)
+
+        catching_up = self._catching_up
+        self._runtime.intake.after_commands(unless_lost_again)
 
     def _note_deafness(self, is_deaf: bool) -> None:
         if is_deaf != self._is_deaf:
