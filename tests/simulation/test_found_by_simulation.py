@@ -255,3 +255,19 @@ def test_an_answer_that_a_restore_forgot_cannot_be_used_a_second_time(home):
         home.command("resolve", hold_id=hold["hold_id"], choice=choice)
     home.wait(30)
     assert (home.status(run), feeder.feeds) == ("completed", 1)
+
+
+@pytest.mark.parametrize("restarts", [0, 2])
+def test_a_run_that_ends_in_a_long_broker_outage_is_shown_as_ended_and_then_cleared(home, restarts):
+    run = home.run_flow(flow("{delay: 10}"))
+    home.finish_starting()
+    home.network.go_down()
+    home.wait(5 * 3600)
+    for _ in range(restarts):
+        home.restart(1)
+
+    home.network.come_up()
+    home.wait(10)
+
+    *_, last, cleared = home.sent(f"ripresa/runs/{run}/state")
+    assert (json.loads(last)["status"], cleared) == ("completed", "")

@@ -21,4 +21,5 @@ class MqttInterface:
         broker.on_link(partial(runtime.set_link, "mqtt"))
         runtime.intake.is_congested = lambda: broker.unsent > 0
         self.commands = CommandTopics(runtime, broker, prefix)
-        self.stop: Callable[[], None] = StateTopics(runtime, broker, prefix).stop
+        state = StateTopics(runtime, broker, prefix, lambda: self.commands.deaf_since)
+        self.stop: Callable[[], None] = state.stop

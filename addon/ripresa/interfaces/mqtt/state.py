@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
+from math import inf
 from typing import Any
 
 from pydantic_core import to_json
@@ -35,10 +36,13 @@ MAX_UNSENT_EVENTS = 100
 
 
 class StateTopics:
-    def __init__(self, runtime: Runtime, broker: Broker, prefix: str) -> None:
+    def __init__(
+        self, runtime: Runtime, broker: Broker, prefix: str, outage_began: Callable[[], float]
+    ) -> None:
         self._runtime = runtime
         self._broker = broker
         self._prefix = prefix
+        self._outage_began = outage_began
         self._asyncio = asyncio.get_running_loop()
         self._runs: set[str] = set()
         # Longest due first.
@@ -48,7 +52,7 @@ class StateTopics:
         self._events: deque[bytes] = deque(maxlen=MAX_UNSENT_EVENTS)
         self._published: dict[str, bytes] = {}
         self._handles: dict[str, asyncio.TimerHandle] = {}
-        self._cleared_until = (runtime.boot.last_seen or runtime.started_at) - SHOW_FINISHED_S
+        self._cleared_until = inf
         runtime.on_commit.append(self._on_commit)
         runtime.on_notice.append(self._on_notice)
         runtime.flows.listeners.append(self._on_flows)
@@ -78,13 +82,15 @@ class StateTopics:
         self._broker.publish(f"{self._prefix}/status", b"online", qos=1, retain=True)
         self._publish_events()
         journal = world.journal
-        recent = journal.finished_between(world.now - SHOW_FINISHED_S, float("inf"))
+        # A run that ended during the outage is shown before it is cleared, however long ago it was.
+        shown_since = min(self._outage_began(), world.now) - SHOW_FINISHED_S
+        recent = journal.finished_between(shown_since, inf)
         self._rebuilding = deque(journal.active() + journal.with_open_effects() + recent)
         with_runs = (flow for flow, _ in self._runtime.store.counts)
         flows = {*world.flow_names(), *self._runtime.library.errors, *with_runs}
         self._flows |= dict.fromkeys(sorted(flows))
         self._questions = True
-        self._cleared_until -= CLEAR_BACK_S
+        self._cleared_until = min(self._cleared_until, shown_since - CLEAR_BACK_S)
         self._later("merge", 0, self._publish_merged)
         self._later("slice", SLICE_GAP_S, self._publish_slice)
         self._later("clear", 1, self._clear_finished)
@@ -97,6 +103,9 @@ class StateTopics:
             self._later("slice", SLICE_GAP_S, self._publish_slice)
 
     def _clear_finished(self, world: Transaction) -> None:
+        if self._rebuilding:
+            self._later("clear", 1, self._clear_finished)
+            return
         due_until = world.now - SHOW_FINISHED_S
         until = min(due_until, world.journal.nth_finish(self._cleared_until, SLICE))
         pending = set(world.journal.with_open_effects())
