@@ -20,11 +20,12 @@ IDLE_S = 4
 APPROVAL = {"approval": {"message": "Set it to {{ level }}?", "timeout": "1h"}}
 SIGNAL = {"wait_for_signal": {"name": "go", "timeout": "1h"}}
 MESSAGE = {"wait_for_trigger": {"trigger": "mqtt", "topic": "house/+/done"}, "timeout": "1h"}
+PRUNE_AFTER_S = 1
 # `ripresa`, but for the minutes that it lets pass before it first prunes.
-PRUNING_AT_ONCE = """
+PRUNING_AT_ONCE = f"""
 import runpy
 from ripresa.runtime import pruning
-pruning.FIRST_AFTER_S, pruning.CLEARING_S = 1, 0
+pruning.FIRST_AFTER_S, pruning.CLEARING_S = {PRUNE_AFTER_S}, 0
 runpy.run_module("ripresa", run_name="__main__")
 """
 
@@ -100,6 +101,7 @@ def _pruning(remote, count):
     engine.program = [sys.executable, "-c", PRUNING_AT_ONCE]
     engine.environment = engine.environment | {"RIPRESA_KEEP_RUNS": str(count - going)}
     remote.start()
+    started_at = remote.heard["status"][0] + PRUNE_AFTER_S
     with (
         closing(sqlite3.connect(engine.data / "journal.db")) as journal,
         remote.probing() as worst,
@@ -109,7 +111,6 @@ def _pruning(remote, count):
         [(oldest,)] = journal.execute(
             "SELECT id FROM runs WHERE status = 'completed' ORDER BY finished_at, id LIMIT 1"
         )
-        started_at = time.perf_counter()
         while journal.execute("SELECT id FROM runs WHERE id = ?", [oldest]).fetchall():
             remote.listen(0.1)
         took_s = time.perf_counter() - started_at

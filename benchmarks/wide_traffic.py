@@ -1,8 +1,11 @@
 """Messages that keep coming: a chatty device, and a flood of commands."""
 
+import time
+
 import processes
 import varied_flows
 from remote import METRONOME, both_sizes, remote_for
+from ripresa.interfaces.mqtt.commands import BACKLOG_S
 from workloads import RIPRESA, Row
 
 CHATTER_S = 2
@@ -25,7 +28,7 @@ def _chatter(remote, title, per_second):
     """What the meter's reports cost, none of which starts or confirms anything."""
     reports = [varied_flows.meter_report(number) for number in range(per_second * CHATTER_S)]
     # Each start ends with a commit, once the broker's backlog is read.
-    remote.listen(2.2)
+    remote.listen(remote.heard["status"][0] + BACKLOG_S + 0.2 - time.perf_counter())
     before_s, syncs = remote.cpu_s, remote.disk.syncs
     remote.stream(METER, reports, per_second)
     remote.reply_to(remote.send("status", run_id="none"))
