@@ -39,6 +39,35 @@ async def test_a_crash_tells_lost_from_not_sent_and_everything_comes_back(house,
     assert socket.boot.started_at > first_life.started_at
 
 
+async def test_a_frozen_core_is_given_up_and_its_call_is_lost(house, connect, monkeypatch):
+    monkeypatch.setattr("ripresa.connections.home_assistant_socket.HEARTBEAT_S", 1)
+    socket = connect(house.url, house.token)
+    await connection(socket)
+
+    with house.frozen(), pytest.raises(Lost):
+        await socket.command(call("rig.record"))
+
+    await connection(socket)
+    assert "context" in await socket.command(call("rig.record"))
+
+
+async def test_a_registry_id_follows_a_new_entity_and_its_renaming(house, home, make_device):
+    async def entity_of(registry_id):
+        # Its answer comes after the registry's events.
+        await home.mirror.home.command({"type": "get_config"})
+        return await home.catalog.entity_ids([registry_id])
+
+    for device in (make_device("switch") for _ in range(2)):
+        registry_id = device.registry_entry["id"]
+        assert await entity_of(registry_id) == [device.entity_id]
+
+    renamed = f"{device.entity_id}_renamed"
+    house.admin.command(
+        "config/entity_registry/update", entity_id=device.entity_id, new_entity_id=renamed
+    )
+    assert await entity_of(registry_id) == [renamed]
+
+
 async def test_it_knows_the_home(house, home, connect):
     socket = home.mirror.home
     assert (socket.config["time_zone"], socket.config["language"]) == ("Europe/Rome", "en")

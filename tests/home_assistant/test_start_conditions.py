@@ -1,5 +1,7 @@
 """Conditions that are judged from the mirror, against a real Core."""
 
+from pathlib import Path
+
 import pytest
 
 from rig.ports import free_port
@@ -146,3 +148,4 @@ def test_many_flows_share_one_subscription_and_one_list_of_the_registry(
     assert asked["config/entity_registry/list"] == 1
     # The device's entity is known only from that list.
     assert asked["subscribe_entities"] == 2
+    assert "aiohttp" not in Path(f"/proc/{ripresa.process.pid}/maps").read_text()
