@@ -108,7 +108,7 @@ def trigger_to_action(bench):
         time.sleep(1)
         rounds = [
             {case: [room.walk_in_ms() for room in pair] for case, pair in pairs.items()}
-            for _ in range(WARM_UP + 2 * bench.sizes.runs)
+            for _ in range(WARM_UP + bench.sizes.runs)
         ]
     for case in CASES:
         native, ours = (
