@@ -196,13 +196,18 @@ def _approvals(remote, count):
     remote.until(lambda: remote.count("completed") == count)
 
 
-def _timers(remote, count):
+def _timers(remote, count, starts_per_second=500):
     flows = _waiting_flows({"delay": "{{ [due - now().timestamp(), 0] | max }}"})
     remote.write_flows(flows)
     remote.start()
-    due = time.time() + 1 + count / 500
+    due = time.time() + 1 + count / starts_per_second
     remote.start_runs(flows, count, (), due=due)
     due_at = time.perf_counter() + due - time.time()
+    if due < time.time():
+        # This machine was still starting runs when the first were due.
+        remote.wipe()
+        yield from _timers(remote, count, starts_per_second / 3)
+        return
     row = Row(f"{count:,} timers due at once, until all runs end, ms")
     yield row, RIPRESA, _until_ended_ms(remote, count, due_at)
 
