@@ -157,7 +157,7 @@ def continue_cleanup(world: World, run: Run) -> bool:
 
 
 def _finish(world: World, run: Run, ending: Ending) -> None:
-    run.status = STATUS[ending.kind]
+    world.set_status(run, STATUS[ending.kind])
     error = ending.error
     run.clear_timer("attention")
     run.log(world.now, run.status.value, error.step if error else None, error and error.message)

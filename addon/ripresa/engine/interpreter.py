@@ -183,7 +183,7 @@ def _refresh_status(world: World, run: Run) -> None:
     before = run.status
     _take_stock(run)
     if not run.finished:
-        run.status = _status(run)
+        world.set_status(run, _status(run))
         if run.status in HELD or run.paused:
             if "attention" not in run.timers and debts.owes(world, run):
                 limit_s = world.plan(run.definition).flow.attention_timeout.seconds

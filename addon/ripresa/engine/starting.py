@@ -181,7 +181,8 @@ def _replace_others(world: World, run: Run) -> None:
 
 
 def begin(world: World, run: Run) -> None:
-    run.status, run.queued = Status.RUNNING, False
+    world.set_status(run, Status.RUNNING)
+    run.queued = False
     run.started = compatibility.has_opened(run)
     run.changes.any = True
     if timeout := world.plan(run.definition).flow.timeout:

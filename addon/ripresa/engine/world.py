@@ -85,6 +85,9 @@ class World(Protocol):
     def key_owner(self, key: str) -> tuple[str, str, str] | None:
         """The run ID, flow and input hash that used an idempotency key."""
 
+    def set_status(self, run: Run, status: Status) -> None:
+        """The only way to change it, so that `count` need not look at every run."""
+
     def count(self, flow: str, statuses: Collection[Status]) -> int: ...
 
     def active(self, flow: str) -> list[str]:

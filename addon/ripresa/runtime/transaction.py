@@ -4,6 +4,7 @@ An event changes runs in memory. `stage` then writes all of that into the open S
 or `discard` forgets it, so an event that is refused or fails leaves no trace among its neighbours.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, time, timedelta
@@ -60,6 +61,8 @@ class Transaction:
         self.runs: dict[str, Run] = {}
         self.last_run: str | None = None
         self._unsettled: dict[str, Run] = {}
+        # By flow and status: how many more runs there are than the journal has.
+        self._moved = Counter[tuple[str, Status | None]]()
         self._targets: dict[str, tuple[Target, Target]] = {}
         self._today: tuple[DayUsage, DayUsage | None] | None = None
         self._steps = 0
@@ -100,7 +103,15 @@ class Transaction:
         return self.runs.get(run_id) or self._store.run(run_id, keep=False)
 
     def add(self, run: Run) -> None:
+        if run.id not in self.runs:
+            self._moved[run.flow, run.stored_status] -= 1
+            self._moved[run.flow, run.status] += 1
         self.runs[run.id] = self._unsettled[run.id] = run
+
+    def set_status(self, run: Run, status: Status) -> None:
+        self._moved[run.flow, run.status] -= 1
+        self._moved[run.flow, status] += 1
+        run.status = status
 
     def next_unsettled(self) -> Run | None:
         if not self._unsettled:
@@ -119,11 +130,8 @@ class Transaction:
         )
 
     def count(self, flow: str, statuses: Collection[Status]) -> int:
-        total = sum(self._store.counts.get((flow, status), 0) for status in statuses)
-        for run in self.runs.values():
-            if run.flow == flow:
-                total += (run.status in statuses) - (run.stored_status in statuses)
-        return total
+        stored, moved = self._store.counts, self._moved
+        return sum(stored[flow, status] + moved[flow, status] for status in statuses)
 
     def active(self, flow: str) -> list[str]:
         new = [r.id for r in self.runs.values() if r.flow == flow and r.stored_status is None]
