@@ -190,13 +190,16 @@ def _watching(house, number, entity_id):
     return {"triggers": [triggers[number % 4]], "conditions": [NO_GUEST], "actions": [tell]}
 
 
-def _park(engine, count):
-    (engine.flows / "parked.yaml").write_text((HERE / "flows/parked.yaml").read_text())
-    engine.start()
+def _start_runs(engine, flow, count):
     for sent in range(0, count, BATCH):
         for _ in range(min(BATCH, count - sent) - 1):
-            engine.client.publish("ripresa/cmd/dispatch", json.dumps({"flow": "parked"}))
-        engine.dispatch("parked")
+            engine.client.publish("ripresa/cmd/dispatch", json.dumps({"flow": flow}))
+        engine.dispatch(flow)
+
+
+def _park(engine, count):
+    (engine.flows / "parked.yaml").write_text((HERE / "flows/parked.yaml").read_text())
+    _start_runs(engine.start(), "parked", count)
     engine.stop()
     engine.client.close()
 
@@ -236,4 +239,24 @@ def big_home(bench):
         assert " ERROR " not in engine.log and "cannot fire" not in engine.log, engine.log
 
 
-WORKLOADS = {workload.__name__: workload for workload in [trigger_to_action, big_home]}
+def trigger_waits(bench):
+    """Unlike other parked runs, each of these keeps a watcher in memory."""
+    if not _can_run():
+        return
+    with _house_and_engine(bench) as (house, engine):
+        wait = {"wait_for_trigger": Room(house).automation["triggers"]}
+        engine.write_flow("waits", as_yaml({"mode": "parallel", "max": 10**5, "sequence": [wait]}))
+        engine.start()
+        memory_mib = []
+        # The first lot also fills the cache of runs.
+        for _ in range(2):
+            _start_runs(engine, "waits", bench.sizes.parked)
+            time.sleep(3)
+            memory_mib.append(processes.memory_mib(engine.process.pid))
+        each_kib = (memory_mib[1] - memory_mib[0]) * 1024 / bench.sizes.parked
+        yield Row("Memory for each run that waits for a state trigger, KiB"), RIPRESA, each_kib
+
+
+WORKLOADS = {
+    workload.__name__: workload for workload in [trigger_to_action, big_home, trigger_waits]
+}
