@@ -8,6 +8,7 @@ import pytest
 from rig.steps import ASK, block, feed, flow, say
 from ripresa.drill.devices.firmware import Tasmota
 from ripresa.language import profiles
+from ripresa.language.definition import load_text
 
 NAP = "{id: nap, delay: 600}"
 OLD = flow(say("a", id="first"), NAP, feed(id="feed"))
@@ -287,4 +288,24 @@ def test_a_migration_knows_a_finished_write_under_a_changed_profile(home, upgrad
 def test_a_profile_of_ones_own_is_part_of_the_set_up(home, upgrade):
     run = home.run_flow(pump("set: {power: on}"))
     upgrade(home.flows / "profiles")
+    assert home.cause(run) == "definition_changed"
+
+
+def test_removing_one_of_two_spellings_of_a_write_is_an_edit(home):
+    plain = "write: {device: tasmota/pump, do: toggle}"
+    spelled = "write: {device: tasmota/pump, do: toggle, options: {relay: 1}}"
+    run = edited_to(home, flow(NAP, spelled), old=flow(NAP, plain, spelled))
+    assert home.cause(run) == "definition_changed"
+
+
+def test_an_edit_to_a_write_that_was_copied_from_an_export_is_an_edit(home):
+    exported = load_text("test", pump("set: {power: on}")).document
+    run = edited_to(home, exported.replace("/POWER", "/FAN"), old=exported)
+    assert home.cause(run) == "definition_changed"
+
+
+@pytest.mark.parametrize("edited", ["{wanted: 2, from_profile: a}", "{wanted: 1, from_profile: b}"])
+def test_a_payload_is_compared_whole_whatever_its_keys(home, edited):
+    text = flow(NAP, "write: {topic: door, payload: %s}")
+    run = edited_to(home, text % edited, old=text % "{wanted: 1, from_profile: a}")
     assert home.cause(run) == "definition_changed"

@@ -9,6 +9,7 @@ from ripresa.engine.plan import Plan
 from ripresa.language.steps.base import EffectStep, Step
 from ripresa.language.steps.children import RunFlowStep, StartFlowsStep
 from ripresa.language.steps.waits import Approval, ApprovalStep
+from ripresa.language.steps.write import is_by_profile
 
 # Keys that change how a step reads or is counted, and not what it does.
 _COSMETIC = {"id", "alias", "response_variable", "cost_units", "continue_on_error", "undo"}
@@ -25,7 +26,7 @@ def _reduced(tree: Any, as_asked: bool) -> Any:
     if not isinstance(tree, dict):
         return tree
     reduced = {key: _reduced(item, as_asked) for key, item in tree.items()}
-    asked = reduced.pop("from_profile", None) if "wanted" in tree else None
+    asked = reduced.pop("from_profile", None) if is_by_profile(tree) else None
     return asked if asked and as_asked else reduced
 
 
@@ -49,14 +50,15 @@ def _signature(plan: Plan, path: str, as_asked: bool) -> str:
     return repr([_reduced(own, as_asked), *(v.source for v in switched if v is not None)])
 
 
-def _by_signature(plan: Plan, as_asked: bool) -> dict[str, list[str]]:
-    key = f"signatures:{as_asked}"
-    if key not in plan.memo:
-        plan.memo[key] = found = defaultdict(list)
-        for path, step in plan.steps.items():
-            if acts(step) and path.startswith("sequence/"):
-                found[_signature(plan, path, as_asked)].append(path)
-    result: dict[str, list[str]] = plan.memo[key]
+def _signatures(plan: Plan) -> dict[str, list[str]]:
+    """Of each effect, in the order of the file: as it was asked for, and as it was expanded."""
+    if "signatures" not in plan.memo:
+        plan.memo["signatures"] = {
+            path: [_signature(plan, path, as_asked) for as_asked in (True, False)]
+            for path, step in plan.steps.items()
+            if acts(step) and path.startswith("sequence/")
+        }
+    result: dict[str, list[str]] = plan.memo["signatures"]
     return result
 
 
@@ -89,18 +91,30 @@ def edits_between(old: Plan, new: Plan) -> dict[str, str]:
     """For each effect of the old plan that the new one would not allow, why not."""
     key = f"edits:{new.hash}"
     if key not in old.memo:
-        # A new release of a profile is no edit, and nor is another way to ask for the same write.
-        asked, expanded = (dict(_differences(old, new, as_asked)) for as_asked in (True, False))
-        old.memo[key] = {path: why for path, why in asked.items() if path in expanded}
+        old.memo[key] = found = {}
+        for path, heir in _heirs(old, new):
+            if heir is None:
+                found[path] = "was changed or removed"
+            elif stricter(approvals_before(old, path), approvals_before(new, heir)):
+                found[path] = "is now behind a new or stricter approval"
     result: dict[str, str] = old.memo[key]
     return result
 
 
-def _differences(old: Plan, new: Plan, as_asked: bool) -> Iterator[tuple[str, str]]:
-    for signature, paths in _by_signature(old, as_asked).items():
-        heirs = _by_signature(new, as_asked).get(signature, [])
-        for place, path in enumerate(paths):
-            if place >= len(heirs):
-                yield path, "was changed or removed"
-            elif stricter(approvals_before(old, path), approvals_before(new, heirs[place])):
-                yield path, "is now behind a new or stricter approval"
+def _heirs(old: Plan, new: Plan) -> Iterator[tuple[str, str | None]]:
+    """Pairs each old effect with the first new one that is like it and not yet taken.
+
+    A new release of a profile is no edit, and nor is another way to ask for the same write.
+    """
+    effects = list(_signatures(new).items())
+    places: dict[str, set[int]] = defaultdict(set)
+    for place, (_, signatures) in enumerate(effects):
+        for signature in signatures:
+            places[signature].add(place)
+    for path, signatures in _signatures(old).items():
+        heir = None
+        if alike := [min(places[each]) for each in signatures if places[each]]:
+            heir, taken = effects[min(alike)]
+            for signature in taken:
+                places[signature].discard(min(alike))
+        yield path, heir

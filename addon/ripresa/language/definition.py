@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ripresa.language.flow import Flow
+from ripresa.language.steps.write import is_by_profile
 from ripresa.language.values import Value
 
 # Below these keys, later entries may read earlier ones, or a template may loop over them.
@@ -74,7 +75,7 @@ def _in_order(tree: Any) -> Any:
         return [_in_order(item) for item in tree]
     if isinstance(tree, dict):
         # How a write was asked of its profile is a spelling, and what came of it is all here.
-        keys = sorted(tree.keys() - {"from_profile"} if "wanted" in tree else tree)
+        keys = sorted(tree.keys() - {"from_profile"} if is_by_profile(tree) else tree)
         return {k: tree[k] if _keeps_order(k, tree) else _in_order(tree[k]) for k in keys}
     return tree
 

@@ -134,11 +134,15 @@ class Write(Model):
     def _expand(
         cls, raw: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
     ) -> Self:
-        if not isinstance(raw, dict) or "device" not in raw:
+        context = info.context or {}
+        if not isinstance(raw, dict) or context.get("stored"):
             return validate(raw)
+        if "device" not in raw:
+            # Copied from an export, it would hide every later edit to the write.
+            return validate({key: raw[key] for key in raw if key != "from_profile"})
         from ripresa.language.profiles import expand_device, fingerprint
 
-        folder = (info.context or {}).get("folder")
+        folder = context.get("folder")
         write = validate(expand_device(raw, folder))
         return write.model_copy(update={"from_profile": fingerprint(raw, write, folder)})
 
@@ -161,6 +165,11 @@ class Write(Model):
                     "echo would pass for the device. Name the topic that the device reports on."
                 )
         return self
+
+
+def is_by_profile(dumped: dict[str, Any]) -> bool:
+    """Whether this part of a dumped flow is a write that a built-in profile made."""
+    return dumped.keys() >= {"topic", "given", "wanted", "from_profile"}
 
 
 class WriteStep(EffectStep):
