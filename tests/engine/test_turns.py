@@ -52,3 +52,40 @@ def test_writes_queued_behind_a_run_that_became_unreadable_go_on(home, feeder):
     home.restart(60)
     home.wait(1)
     assert ([home.status(run) for run in queued], feeder.feeds) == (["completed"] * 2, 2)
+
+
+def test_a_write_that_waits_for_home_assistant_lets_the_next_go(home, feeder):
+    home.plugs.append(lambda runtime, _: runtime.set_link("home_assistant", True))
+    home.flow("plain", flow(feed(), mode="parallel"))
+    home.flow("guarded", flow(feed(only_if="{{ is_state('cat.tom', 'home') }}")))
+    feeder.inject(Fault.DROP_COMMAND)
+    first = home.dispatch("plain")
+
+    async def yes(need, known):
+        return known | {need.key: True}
+
+    home.runtime.outside.answers = yes
+    home.command("cancel", run_id=first)
+    guarded, plain = home.dispatch("guarded"), home.dispatch("plain")
+    assert home.state(guarded)["waiting_for"]["kind"] == "device"
+    home.runtime.set_link("home_assistant", False)
+    home.wait(60)
+    assert home.state(guarded)["waiting_for"]["kind"] == "connection"
+    assert (home.status(plain), feeder.feeds) == ("completed", 1)
+
+
+def test_a_restored_run_that_was_next_holds_up_no_new_one(home, feeder):
+    feeder.inject(Fault.DROP_COMMAND)
+    home.flow("test", flow(feed(), mode="parallel"))
+    first, second = home.dispatch("test"), home.dispatch("test")
+    home.command("cancel", run_id=first)
+    restore = home.back_up()
+    home.kill()
+    restore()
+    home.restart(60)
+    fresh = home.dispatch("test")
+    home.wait(60)
+    assert (home.cause(second), home.status(fresh), feeder.feeds) == ("restored", "completed", 1)
+    home.resolve(second, "continue")
+    home.wait(60)
+    assert (home.cause(second), feeder.feeds) == ("in_doubt", 1)

@@ -214,6 +214,8 @@ def presume_sent(cursor: Cursor, effect: Effect) -> None:
         effect.sends = effect.forgiven = max(effect.sends, 1)
         effect.expired = True
         targets.rank(cursor.world, effect)
+        # Its run is about to be held, and must not keep the target meanwhile.
+        targets.release(cursor.world, effect, cursor.strand.late)
         strands.wake(cursor.world, cursor.run, cursor.strand)
 
 

@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from ripresa.engine import budget, debts, ending, failure, questions, sending, starting, strands
+from ripresa.engine import (
+    budget,
+    debts,
+    ending,
+    failure,
+    ledger,
+    questions,
+    sending,
+    starting,
+    strands,
+)
 from ripresa.engine.cursor import HANDLERS, Charge, Cursor
 from ripresa.engine.effect import Phase
 from ripresa.engine.errors import Needed, StepError
@@ -166,6 +176,9 @@ def _leave_block(cursor: Cursor) -> None:
 def _await_answer(cursor: Cursor, need: Needed) -> None:
     world, run, strand = cursor.world, cursor.run, cursor.strand
     if need.link and not world.link(need.link):
+        effect = ledger.effect_of(cursor)
+        if effect and effect.phase is Phase.READY:
+            sending.step_aside(cursor, effect)
         key = f"link:{need.link}"
         strands.park(world, run, strand, "connection", on=key, keep_news=True, connection=need.link)
     else:

@@ -190,7 +190,7 @@ def _pass_gates(cursor: Cursor, effect: Effect) -> None:
 
 
 def step_aside(cursor: Cursor, effect: Effect) -> None:
-    """An effect that waits for a person lets others at its target, and must then look anew."""
+    """An effect that may wait long lets others at its target, and must then look anew."""
     targets.release(cursor.world, effect, cursor.strand.late)
     if effect.witnessed:
         effect.witnessed = False
