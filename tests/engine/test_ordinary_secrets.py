@@ -3,6 +3,7 @@
 import pytest
 
 from rig.steps import flow
+from ripresa.interfaces.panel import inbox
 
 
 @pytest.mark.parametrize(
@@ -33,3 +34,18 @@ def test_it_stays_hidden_in_what_a_flow_says_and_returns(home, word):
     result = home.retained(f"runs/{run}/state")["result"]
     assert "**secret**" in result
     assert word not in str(result)
+
+
+def test_it_stays_hidden_in_the_steps_that_an_approval_allows(home):
+    (home.flows / "secrets.yaml").write_text("pin: '4711'")
+    home.run_flow("""
+        variables: {pin: !secret pin}
+        sequence:
+          - approval: Go?
+          - event: door
+            event_data: {status: "{{ pin }}"}
+    """)
+    runtime = home.runtime
+    view = runtime.read(lambda world: inbox.view(world, runtime.recovery.view))
+    assert "4711" in str(view["questions"][0]["allows"])
+    assert "4711" not in str(runtime.library.secrets.redact_view(view)["questions"][0]["allows"])

@@ -22,7 +22,7 @@ _OURS = re.compile(
 # And those under which even the keys may be a flow's or a device's.
 _THEIRS = re.compile(
     "result|input|variables|data|detail|request|payload|progress|evidence|witness.*|outputs"
-    "|definition"
+    "|definition|settings"
 )
 
 
