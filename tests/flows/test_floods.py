@@ -146,3 +146,15 @@ def test_an_outage_is_not_over_while_its_commands_wait_in_line(home, monkeypatch
     home.restart()
     home.wait(1)
     assert (home.sent("home/feeder/set"), home.retained("attention")["count"]) == ([], 1)
+
+
+def test_a_command_is_as_late_as_the_line_kept_it(home, monkeypatch):
+    monkeypatch.setattr(line, "CONGESTION_PAUSE_S", 10)
+    once = "{write: {topic: home/feeder/set, payload: '1', effect: once}}"
+    home.flow("feed", flow(once, late_after=60))
+    home.start()
+    home.finish_starting()
+    home.runtime.intake.is_congested = lambda: True
+    send(home, *[START] * 100, ("ripresa/flows/feed/dispatch", ""))
+    home.wait(200)
+    assert (home.sent("home/feeder/set"), home.retained("attention")["count"]) == ([], 1)

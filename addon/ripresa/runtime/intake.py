@@ -1,13 +1,15 @@
 """Commands on their way in: each acts once, and is answered after its commit."""
 
+import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ripresa.engine import commands, control
 from ripresa.engine.commands import Command, Sender
 from ripresa.engine.errors import Needed, Refusal
 from ripresa.engine.intents import Notice
+from ripresa.engine.strands import SLACK_S
 from ripresa.engine.world import Trust
 from ripresa.journal import journal
 from ripresa.runtime.drops import Drops
@@ -43,6 +45,7 @@ class Intake:
     def __init__(self, loop: Loop, outside: Outside, notify: Callable[[Notice], None]) -> None:
         self._loop = loop
         self._outside = outside
+        self._steady = asyncio.get_running_loop().time
         self.drops = Drops(outside, notify)
         # Whether what the runs have sent is piling up on its way out.
         self.is_congested: Callable[[], bool] = lambda: False
@@ -61,10 +64,13 @@ class Intake:
         delivery: Delivery | None = None,
         size_bytes: int = 0,
     ) -> None:
+        arrived_at = self._steady()
+
         def apply(world: Transaction, answers: dict[str, Any]) -> Reply | None:
             if isinstance(command, commands.Approve) and world.clock is Trust.AWAITED:
                 return None
-            return _carry_out(world, command, sender, delivery, answers)
+            delayed = _delayed(sender, self._steady() - arrived_at)
+            return _carry_out(world, command, delayed, delivery, answers)
 
         def done(result: Reply | Refusal | None) -> None:
             self._bulk -= size_bytes // BULK_BYTES
@@ -120,6 +126,13 @@ class Intake:
         deferred, self._deferred = self._deferred, []
         for again in deferred:
             again()
+
+
+def _delayed(sender: Sender, waited_s: float) -> Sender:
+    """A flood or a full disk can keep a command in line for as long as an outage would."""
+    if waited_s <= SLACK_S:
+        return sender
+    return replace(sender, late=replace(sender.late, seconds=sender.late.seconds + waited_s))
 
 
 def _room_for(command: Command, delivery: Delivery | None) -> int:
