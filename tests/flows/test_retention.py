@@ -1,9 +1,11 @@
 """What is pruned from the journal, and what must never be."""
 
+import asyncio
 from itertools import pairwise
 
 import pytest
 
+from ripresa.engine.commands import Retry
 from ripresa.journal import models
 from ripresa.journal.artifacts import Artifacts
 from ripresa.journal.models import Definitions, Keys, Receipts, RunArtifacts, Runs, Targets
@@ -195,3 +197,30 @@ def test_a_run_is_not_pruned_before_its_retained_topics_are_cleared(home, artifa
     home.wait(2 * HOUR)
     assert column(home, Runs.id) == [new]
     assert not home.retained(f"runs/{old}/state")
+
+
+@pytest.mark.parametrize("fails_at_once", [False, True])
+def test_a_child_stays_for_a_retry_that_comes_during_the_pass(home, artifacts, fails_at_once):
+    home.flow("quick", QUICK)
+    home.flow(
+        "test",
+        f"""
+        sequence:
+          - {{start_flows: {{flow: quick, inputs: [{{}}]}}, response_variable: own}}
+          - delay: 5
+          - repeat:
+              count: 2
+              sequence: [{{stop: broken, error: true}}]
+        finally: [{{delay: {0 if fails_at_once else 5}}}]
+        """,
+    )
+    parent = home.dispatch("test")
+    home.wait(20)
+    home.restart(40 * DAY)
+
+    async def retry_and_prune():
+        pruner = Pruner(home.runtime, artifacts, 30, 1000)
+        return await asyncio.gather(home.runtime.execute(Retry(run_id=parent)), pruner.prune())
+
+    reply, _ = home.run(retry_and_prune())
+    assert (reply["ok"], len(column(home, Runs.id))) == (True, 2)

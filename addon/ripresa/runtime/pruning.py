@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ripresa.engine.run import Changes, Run
+from ripresa.engine.run import Changes, Run, Status
 from ripresa.engine.world import Trust
 from ripresa.journal import retention
 from ripresa.journal.artifacts import Artifacts
@@ -115,6 +115,8 @@ class Pruner:
                 if not result.done():
                     result.set_result(value)
 
+            # What came before it is committed first, so that `_on_commit` has seen it.
+            self._runtime.loop.submit(Work(lambda _: None, alone=True))
             self._runtime.loop.submit(Work(lambda _: batch(), done, refusable=True, alone=True))
             if isinstance(more := await result, Exception):
                 raise more
@@ -125,7 +127,7 @@ class Pruner:
     def _on_commit(self, changed: list[tuple[Run, Changes]]) -> None:
         for run, _ in changed if self._place or self._spare else ():
             self._spare.discard(run.definition)
-            if self._place and not run.finished:
+            if self._place and (not run.finished or run.status is Status.FAILED):
                 self._keep(run.id)
 
     def _keep(self, run_id: str) -> None:
