@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import json
-import logging
 import subprocess
 import sys
 import time
@@ -31,9 +30,6 @@ METRONOME = {
     },
     "budget": {"max_transitions": 100_000, "max_cost_units": 100_000},
 }
-
-# Workloads restart the broker on purpose.
-logging.getLogger(MqttBroker.__module__).setLevel(logging.ERROR)
 
 
 def both_sizes(bench, usual):

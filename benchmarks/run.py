@@ -1,5 +1,6 @@
 """Measures Ripresa beside its peers and prints tables. Start it with script/benchmark."""
 
+import logging
 import os
 import platform
 import sqlite3
@@ -46,6 +47,8 @@ def main(names, quick, alone, peers_python, folder):
         f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, "
         f"Mosquitto {mosquitto_version()}\n"
     )
+    # Workloads restart the broker on purpose, which our own clients would complain of.
+    logging.getLogger("ripresa").setLevel(logging.ERROR)
     samples = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory(dir=folder, prefix=".benchmark-") as scratch:
         bench = Bench(Path(scratch), None if alone else peers_python, QUICK if quick else FULL)

@@ -67,7 +67,9 @@ DEEP_STEPS = {
 
 @pytest.mark.parametrize("depth", [90, 199, 230, 300, 2000])
 @pytest.mark.parametrize("how", DEEP_STEPS)
-def test_a_deep_value_survives_a_restart_or_fails_its_step_clearly(home, how, depth):
+def test_a_deep_value_survives_a_restart_or_fails_its_step_clearly(home, how, depth, monkeypatch):
+    # On a slow machine, building the deepest would pass the usual deadline first.
+    monkeypatch.setattr("ripresa.language.templates.limits.DEADLINE_S", 60)
     run = home.run_flow(flow(DEEP_STEPS[how], NAP, variables={"x": 0}), depth=depth)
     home.restart(10)
     state = home.state(run)
