@@ -158,3 +158,19 @@ def test_a_command_is_as_late_as_the_line_kept_it(home, monkeypatch):
     send(home, *[START] * 100, ("ripresa/flows/feed/dispatch", ""))
     home.wait(200)
     assert (home.sent("home/feeder/set"), home.retained("attention")["count"]) == ([], 1)
+
+
+def test_the_end_of_an_outage_does_not_put_a_flood_ahead_of_an_answer(home):
+    run = home.run_flow(flow(ASK, say("approved")))
+    approval = approval_of(home, run)
+    home.restart(1)
+    home.runtime.intake.is_congested = lambda: True
+
+    # Slowed like this, the flood is still in line when the outage ends.
+    send(home, *[START] * (FLOOD * 5))
+    home.wait(BACKLOG_S)
+    started = len(home.sent("log"))
+    send(home, approval)
+    home.wait(10)
+
+    assert home.sent("log").index("approved") < started + FLOOD / 5 < FLOOD * 4

@@ -90,7 +90,8 @@ class Intake:
 
     def after_commands(self, callback: Callable[[], None]) -> None:
         """Once those that wait now have had their turn."""
-        self._commands.join(Work(lambda _: None, lambda _: callback(), refusable=True))
+        marker = Work(lambda _: None, lambda _: callback(), refusable=True)
+        self._commands.join(marker, Manner.GIVES_WAY)
 
     @property
     def takes_firings(self) -> bool:
