@@ -187,8 +187,7 @@ class Simulation:
             finally:
                 asyncio._set_running_loop(running)
             self.disk.abandon()
-            last_seen = self.wall() if self._has_recovered else self._boot.last_seen
-            self._boot = replace(self._boot, last_seen=last_seen, stopped_cleanly=False)
+            self._boot = replace(self._boot, last_seen=self._last_seen(), stopped_cleanly=False)
             self._has_recovered = False
 
     def crash(self) -> NoReturn:
@@ -202,9 +201,13 @@ class Simulation:
         self.kill()
         self.disk.lose_power()
 
+    def _last_seen(self) -> float | None:
+        """As the lease has it: a life that has journaled nothing passes on what it found."""
+        return self.wall() if self._has_recovered else self._boot.last_seen
+
     def back_up(self) -> Callable[[], None]:
         """Returns how to put the data folder back as it is now, under a dead engine."""
-        journal, last_seen = self.disk.back_up(), self.wall()
+        journal, last_seen = self.disk.back_up(), self._last_seen()
 
         def restore() -> None:
             self.disk.restore(journal)
