@@ -151,7 +151,7 @@ class Record:
         for _, command, reply in self.replies:
             if reply["ok"] and command.fields.get("input", {}).get("tag") == root:
                 runs.add(reply["run_id"])
-        parents = {self.states[run][0][1]["parent_run_id"] for run in runs if run in self.states}
+        parents = {self.states[run][0][1]["parent_run_id"] for run in runs if self.states[run]}
         return runs | parents
 
     def dispatched_at(self, tag):
