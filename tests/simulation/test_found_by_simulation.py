@@ -271,3 +271,18 @@ def test_a_run_that_ends_in_a_long_broker_outage_is_shown_as_ended_and_then_clea
 
     *_, last, cleared = home.sent(f"ripresa/runs/{run}/state")
     assert (json.loads(last)["status"], cleared) == ("completed", "")
+
+
+def test_a_command_that_waited_in_the_broker_is_late_after_the_clock_goes_back(home):
+    feeder = home.add(Feeder())
+    home.flow("feed", FEED)
+    home.start()
+    # Before this life has caught up with its backlog.
+    jump(home, -1800)
+    home.kill()
+    home.command("dispatch", flow="feed", idempotency_key="lunch")
+
+    home.restart(900)
+
+    assert feeder.feeds == 0
+    assert home.command("status", idempotency_key="lunch")["run"]["attention"]["cause"] == "late"

@@ -41,6 +41,8 @@ class Timekeeper:
         self.watching_since: float | None = None
         # Called after every jump of the clock, and every change of trust in it.
         self.listeners: list[Callable[[], None]] = []
+        # Called with the seconds of a jump, so that a stored time moves in the same commit.
+        self.on_jump: list[Callable[[Transaction, float], None]] = []
 
     def begin(self, boot: Boot, world: Transaction) -> None:
         """After a reboot the clock may be behind. Until it is right, no outage is assumed."""
@@ -79,6 +81,8 @@ class Timekeeper:
 
     def _jump(self, jump_s: float, world: Transaction) -> None:
         self._journal.shift_time(jump_s, world.now - jump_s)
+        for move in self.on_jump:
+            move(world, jump_s)
         if world.clock is not Trust.TRUSTED:
             world.set_note(CORRECTION_NOTE, world.clock_correction_s + jump_s)
         self._shared.store.forget_all()

@@ -17,6 +17,7 @@ from ripresa.interfaces.payloads import check_size, command_from, parse_json
 from ripresa.runtime.intake import Delivery, Reply, refused
 from ripresa.runtime.loop import Work
 from ripresa.runtime.runtime import Runtime
+from ripresa.runtime.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ class CommandTopics:
         self.deaf_since = noted or runtime.boot.last_seen or runtime.started_at
         self._is_deaf = noted is not None
         self._note_deafness(True)
+        runtime.time.on_jump.append(self._follow_the_clock_back)
+        runtime.time.listeners.append(self._read_deafness)
         broker.subscribe(f"{prefix}/cmd/#", self._on_command, durable=True)
         broker.subscribe(f"{prefix}/flows/+/dispatch", self._on_button, durable=True)
         broker.on_link(self._on_link)
@@ -67,8 +70,20 @@ class CommandTopics:
 
     def _note_deafness(self, is_deaf: bool) -> None:
         if is_deaf != self._is_deaf:
-            self._is_deaf, since = is_deaf, self.deaf_since if is_deaf else None
-            self._runtime.loop.submit(Work(lambda world: world.set_note(DEAF_NOTE, since)))
+            self._is_deaf = is_deaf
+            self._runtime.loop.submit(Work(self._store_deafness))
+
+    def _store_deafness(self, world: Transaction) -> None:
+        world.set_note(DEAF_NOTE, self.deaf_since if self._is_deaf else None)
+
+    def _follow_the_clock_back(self, world: Transaction, jump_s: float) -> None:
+        """Or no waiting command would be late until the clock had caught up with the outage."""
+        if self._is_deaf:
+            world.set_note(DEAF_NOTE, self.deaf_since + min(jump_s, 0))
+
+    def _read_deafness(self) -> None:
+        if self._is_deaf:
+            self.deaf_since = self._runtime.journal.note(DEAF_NOTE) or self.deaf_since
 
     def _on_command(self, message: Message) -> None:
         fields = None
